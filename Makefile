@@ -1,0 +1,40 @@
+PYTHON ?= python3
+BIN := .venv/bin
+SUBPACKAGES := cores firmware sim soc targets
+SYSTEM_PACKAGES := g++ gcc-arm-none-eabi gcc-riscv64-unknown-elf libevent-dev libjson-c-dev \
+	make python3-venv verilator yosys zlib1g-dev
+SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
+
+.PHONY: run test lint setup system-packages
+
+run: setup
+	$(BIN)/litenpu run
+
+test: setup
+	$(BIN)/pytest -n 2
+
+# mypy does not follow package-dir, so it reads a tree of links shaped like the installed package.
+lint: setup
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	rm -rf build/typed && mkdir -p build/typed/litenpu
+	ln -s $(abspath $(wildcard litenpu/*) $(SUBPACKAGES)) build/typed/litenpu
+	cd build/typed && ../../$(BIN)/mypy --config-file ../../pyproject.toml \
+		--cache-dir ../../.mypy_cache -p litenpu
+
+setup: .venv/installed
+
+system-packages:
+	@missing=$$(for package in $(SYSTEM_PACKAGES); do \
+		dpkg-query -W -f '$${Status}' $$package 2>/dev/null | grep -q 'ok installed' \
+		|| echo $$package; done); \
+	if [ -n "$$missing" ]; then \
+		echo Installing $$missing >&2; \
+		$(SUDO) apt-get update -qq && $(SUDO) env DEBIAN_FRONTEND=noninteractive \
+			apt-get install -y -qq --no-install-recommends $$missing; \
+	fi
+
+.venv/installed: pyproject.toml | system-packages
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --editable '.[test]'
+	touch $@

@@ -1,0 +1,1 @@
+"""Migen gateware."""

@@ -1,0 +1,1 @@
+"""C sources of the driver, the forward pass and the BIOS commands."""

@@ -1,0 +1,122 @@
+"""The size of an accelerator. The gateware and the compiler both derive everything from it."""
+
+from dataclasses import dataclass, field, fields
+
+from litenpu.errors import Error
+
+PIXEL_BYTES = 4
+"""Bytes of one pixel of an input image in memory."""
+
+ALIGNMENT = 64
+"""Every base address and buffer in memory is a multiple of this many bytes."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Config:
+    """An array of `pixels` × `channels` × `channels` multipliers, and its buffers.
+
+    A *vector* is `channels` bytes: one pixel of one *plane* of a map.
+    """
+
+    name: str = field(default="custom", compare=False)
+    pixels: int
+    """Output pixels computed side by side."""
+    channels: int
+    """Input channels, and output channels, taken in a cycle."""
+    banks: int
+    """Banks of the line buffer: odd, so that strides 2 and 4 spread over all of them."""
+    bank_depth: int
+    """Vectors in each bank."""
+    weight_depth: int
+    """Words of the weight buffer, each a `channels` × `channels` matrix."""
+    beat_vectors: int
+    """Vectors that the DMA moves in a cycle."""
+    packed: bool = field(default=True, compare=False)
+    """Two products in each multiplier, for parts with 25×18 DSPs. Programs run on either kind."""
+
+    def __post_init__(self) -> None:
+        limits = {
+            "pixels": range(2, 32),
+            "channels": (4, 8, 16, 32),
+            "banks": range(self.pixels | 1, 32, 2),
+            "bank_depth": [2**n for n in range(6, 17)],
+            "weight_depth": [2**n for n in range(5, 17) if 2**n * self.channels <= 2**16],
+            "beat_vectors": [
+                n
+                for n in (1, 2, 4, 8)
+                if n <= min(self.banks, self.channels) and 8 <= n * self.channels <= ALIGNMENT
+            ],
+        }
+        for name, allowed in limits.items():
+            if getattr(self, name) not in allowed:
+                choices = ", ".join(map(str, allowed))
+                raise Error(f"Config.{name} is {getattr(self, name)!r}; it can be {choices}")
+
+    @property
+    def macs(self) -> int:
+        return self.pixels * self.channels**2
+
+    @property
+    def drain_pixels(self) -> int:
+        """Pixels requantised in a cycle: a group leaves the array in two halves."""
+        return (self.pixels + 1) // 2
+
+    @property
+    def buffer_vectors(self) -> int:
+        return self.banks * self.bank_depth
+
+    @property
+    def weight_vectors(self) -> int:
+        return self.weight_depth * self.channels
+
+    @property
+    def beat_bytes(self) -> int:
+        return self.beat_vectors * self.channels
+
+    @property
+    def geometry(self) -> dict[str, int]:
+        """What a program and the hardware that runs it must agree on."""
+        return {f.name: getattr(self, f.name) for f in fields(self) if f.compare}
+
+
+CONFIGS = {
+    config.name: config
+    for config in (
+        Config(
+            name="xc7z100",
+            pixels=14,
+            channels=16,
+            banks=15,
+            bank_depth=8192,
+            weight_depth=2048,
+            beat_vectors=4,
+        ),
+        Config(
+            name="xc7z045",
+            pixels=6,
+            channels=16,
+            banks=9,
+            bank_depth=8192,
+            weight_depth=2048,
+            beat_vectors=4,
+        ),
+        Config(
+            name="small",
+            pixels=2,
+            channels=8,
+            banks=3,
+            bank_depth=8192,
+            weight_depth=1024,
+            beat_vectors=2,
+        ),
+    )
+}
+DEFAULT_CONFIG = "xc7z100"
+
+
+def get_config(config: Config | str) -> Config:
+    if isinstance(config, Config):
+        return config
+    if config not in CONFIGS:
+        raise Error(f"unknown configuration {config!r}; choose from {', '.join(CONFIGS)}")
+    return CONFIGS[config]

@@ -1,0 +1,1 @@
+"""Turns a quantised graph into commands."""

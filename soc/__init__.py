@@ -1,0 +1,1 @@
+"""LiteX integration: CSRs, interrupt, clocks and memory."""

@@ -1,0 +1,13 @@
+import os
+from pathlib import Path
+
+import pytest
+
+
+@pytest.fixture(scope="session")
+def data():
+    """The folder of real models and photos, which is not part of the project."""
+    folder = os.environ.get("LITENPU_TEST_DATA")
+    if not folder or not Path(folder).is_dir():
+        pytest.skip("set LITENPU_TEST_DATA to the folder of real models and photos")
+    return Path(folder)
