@@ -1,0 +1,64 @@
+"""Reading and writing files, so that failures have a clear message and leave nothing behind."""
+
+import os
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from platformdirs import user_cache_path
+
+from litenpu.errors import Error
+
+PathLike = str | os.PathLike[str]
+
+
+@contextmanager
+def explained(action: str, path: PathLike) -> Iterator[None]:
+    """Turn the system's errors into "cannot `action` `path`: the reason"."""
+    try:
+        yield
+    except OSError as error:
+        raise Error(f"cannot {action} {path}: {error.strerror or error}") from error
+
+
+def make_folder(path: Path) -> Path:
+    with explained("create the folder", path):
+        path.mkdir(parents=True, exist_ok=True)
+    return path
+
+
+def cache_folder(name: str) -> Path:
+    """A folder in the user's cache, or under `LITENPU_CACHE`. It is created if need be."""
+    root = os.environ.get("LITENPU_CACHE") or user_cache_path("litenpu")
+    return make_folder(Path(root, name).absolute())
+
+
+def read_bytes(path: PathLike) -> bytes:
+    with explained("read", path):
+        return Path(path).read_bytes()
+
+
+def read_text(path: PathLike) -> str:
+    """A user's text file: UTF-8, with or without a byte order mark."""
+    try:
+        with explained("read", path):
+            return Path(path).read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise Error(f"{path} is not UTF-8 text") from error
+
+
+def write_atomically(path: PathLike, data: bytes | str) -> None:
+    """Afterwards `path` holds all of `data`, or what it held before."""
+    target = Path(os.path.realpath(path))
+    content = data.encode() if isinstance(data, str) else data
+    with explained("write", path):
+        if target.exists() and not target.is_file():  # A device or a pipe must not be replaced.
+            target.write_bytes(content)
+            return
+        partial = make_folder(target.parent) / f".litenpu-{secrets.token_hex(8)}.partial"
+        try:
+            partial.write_bytes(content)
+            partial.replace(target)
+        finally:
+            partial.unlink(missing_ok=True)

@@ -1,0 +1,51 @@
+"""How a photo becomes a model's input."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from litenpu.errors import Error
+
+ORDERS = ("rgb", "bgr")
+RESIZES = ("stretch", "letterbox")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Preprocessing:
+    """input = (pixel − mean) × scale, for pixels from 0 to 255.
+
+    `mean` and `scale` have one value, or one for each channel in the model's own `order`, which is
+    also the order of a pixel's bytes in memory. A model with one channel gets grey pixels.
+    """
+
+    mean: tuple[float, ...] = (0.0,)
+    scale: tuple[float, ...] = (1 / 255,)
+    order: str = "rgb"
+    resize: str = "stretch"
+    fill: int = 114
+    """The grey level of a letterbox's bars; the photo is centred between them."""
+
+    def __post_init__(self) -> None:
+        for name, allowed in (("order", ORDERS), ("resize", RESIZES)):
+            if getattr(self, name) not in allowed:
+                raise Error(f"{name} is {getattr(self, name)!r}; it can be {' or '.join(allowed)}")
+        if not all(map(math.isfinite, self.mean)):
+            raise Error(f"mean is {self.mean}; it must be finite")
+        if not all(0 < scale < math.inf for scale in self.scale):
+            raise Error(f"scale is {self.scale}; it must be above zero")
+        if self.fill not in range(256):
+            raise Error(f"fill is {self.fill}; it can be 0 to 255")
+
+    def per_channel(self, channels: int) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
+        """The mean and the scale of each channel."""
+        for name, values in (("mean", self.mean), ("scale", self.scale)):
+            if len(values) not in (1, channels):
+                raise Error(f"{name} has {len(values)} values for an input of {channels} channels")
+        return np.full(channels, self.mean, np.float32), np.full(channels, self.scale, np.float32)
+
+    def normalise(self, pixels: NDArray[np.uint8]) -> NDArray[np.float32]:
+        """The model's values for `pixels`, both shaped (channels, height, width)."""
+        mean, scale = self.per_channel(len(pixels))
+        return (pixels.astype(np.float32) - mean[:, None, None]) * scale[:, None, None]
