@@ -1,0 +1,53 @@
+"""Functions of one value, which the accelerator looks up in its activation table."""
+
+from dataclasses import dataclass
+from itertools import count
+
+import numpy as np
+import onnx
+from numpy.typing import ArrayLike, NDArray
+
+from litenpu import runtime
+
+
+@dataclass(frozen=True, eq=False)
+class Function:
+    """An expression of element-wise ONNX operators over `ARGUMENT` and numbers."""
+
+    operator: str
+    operands: tuple["Function | float", ...] = ()
+    attributes: tuple[tuple[str, float | str], ...] = ()
+
+    def __call__(self, x: ArrayLike) -> NDArray[np.float32]:
+        model = runtime.model(self.nodes("x", "y"), ["x"], ["y"])
+        return runtime.session(model).run(None, {"x": np.asarray(x, np.float32)})[0]
+
+    def nodes(self, argument: str, result: str) -> list[onnx.NodeProto]:
+        """ONNX nodes that compute the tensor `result` from the tensor `argument`."""
+        nodes = []
+        names: dict[Function, str] = {ARGUMENT: argument}
+        fresh = (f"{result}/{n}" for n in count())
+
+        def emit(term: Function | float) -> str:
+            if not isinstance(term, Function):
+                nodes.append(onnx.helper.make_node("Constant", [], [next(fresh)], value_float=term))
+                return nodes[-1].output[0]
+            if term not in names:
+                inputs = [emit(operand) for operand in term.operands]
+                names[term] = next(fresh)
+                nodes.append(
+                    onnx.helper.make_node(
+                        term.operator, inputs, [names[term]], **dict(term.attributes)
+                    )
+                )
+            return names[term]
+
+        last = emit(self)
+        return [*nodes, onnx.helper.make_node("Identity", [last], [result])]
+
+
+ARGUMENT = Function("argument")
+SIGMOID = Function("Sigmoid", (ARGUMENT,))
+TANH = Function("Tanh", (ARGUMENT,))
+SILU = Function("Mul", (ARGUMENT, SIGMOID))
+MISH = Function("Mish", (ARGUMENT,))

@@ -1,0 +1,43 @@
+"""ONNX Runtime, as every part of the compiler uses it."""
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+import onnx
+
+if TYPE_CHECKING:
+    from onnxruntime import InferenceSession
+
+OPSET = 21
+_FATAL = 4
+
+
+def model(
+    nodes: Iterable[onnx.NodeProto],
+    inputs: Iterable[str],
+    outputs: Iterable[str],
+    constants: Iterable[onnx.TensorProto] = (),
+) -> onnx.ModelProto:
+    """A model whose inputs and outputs are float tensors of any shape."""
+
+    def declare(names: Iterable[str]) -> list[onnx.ValueInfoProto]:
+        return [onnx.helper.make_tensor_value_info(n, onnx.TensorProto.FLOAT, None) for n in names]
+
+    graph = onnx.helper.make_graph(
+        list(nodes), "litenpu", declare(inputs), declare(outputs), list(constants)
+    )
+    return onnx.helper.make_model_gen_version(
+        graph, opset_imports=[onnx.helper.make_opsetid("", OPSET)]
+    )
+
+
+def session(source: onnx.ModelProto | bytes) -> "InferenceSession":
+    import onnxruntime  # Slow to import, and a compiled program seldom needs it.
+
+    options = onnxruntime.SessionOptions()
+    options.log_severity_level = _FATAL
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    # Otherwise quantised models run on integer kernels that saturate on some processors.
+    options.add_session_config_entry("session.disable_quant_qdq", "1")
+    serialised = source if isinstance(source, bytes) else source.SerializeToString()
+    return onnxruntime.InferenceSession(serialised, options, ["CPUExecutionProvider"])
