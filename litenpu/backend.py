@@ -8,6 +8,10 @@ from litenpu.graph import Int8
 from litenpu.heads import Classification, Detection
 
 
+BACKENDS = ("sim", "reference", "float", "remote")
+DEFAULT_BACKEND = "sim"
+
+
 class Mode(StrEnum):
     QUEUE = "queue"
     """The accelerator fetches its commands from memory."""
@@ -37,10 +41,17 @@ class Frame:
 class Backend(Protocol):
     """Made from a `Program`, which it loads once. Failures raise `Error`."""
 
-    def run(self, values: Int8, mode: Mode = Mode.QUEUE, trace_skip: int | None = None) -> Frame:
+    def run(
+        self,
+        values: Int8,
+        mode: Mode = Mode.QUEUE,
+        trace_skip: int | None = None,
+        decode: bool = True,
+    ) -> Frame:
         """Run on an input shaped (channels, height, width).
 
         With `trace_skip`, the frame holds up to `status.TRACE_DEPTH` entries after that many.
+        Without `decode`, nobody wants boxes or classes.
         """
 
     def close(self) -> None:

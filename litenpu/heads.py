@@ -5,13 +5,16 @@ A head names the accelerator's own output tensors, before the host tail: they ho
 `cell` is its (column, row).
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 
 SCORE_THRESHOLD = 0.5
 IOU_THRESHOLD = 0.4
 RANKED_CLASSES = 5
+
+Box = tuple[float, float, float, float]
+"""x1, y1, x2, y2."""
 
 
 class HeadKind(IntEnum):
@@ -88,14 +91,17 @@ class Head:
 class Detection:
     class_index: int
     score: float
-    box: tuple[float, float, float, float]
-    """x1, y1, x2, y2."""
+    box: Box
 
 
 @dataclass(frozen=True)
 class Classification:
     class_index: int
     score: float
+
+
+def label_of(class_index: int, labels: Sequence[str]) -> str:
+    return labels[class_index] if labels else str(class_index)
 
 
 def anchor_grids(

@@ -16,8 +16,8 @@ RESIZES = ("stretch", "letterbox")
 class Preprocessing:
     """input = (pixel − mean) × scale, for pixels from 0 to 255.
 
-    `mean` and `scale` have one value, or one for each channel in the model's own `order`, which is
-    also the order of a pixel's bytes in memory. A model with one channel gets grey pixels.
+    `mean` and `scale` have one value, or one for each channel in the model's own `order`. Pixels,
+    in memory too, are always RGB, or grey for a model with one channel.
     """
 
     mean: tuple[float, ...] = (0.0,)
@@ -48,4 +48,17 @@ class Preprocessing:
     def normalise(self, pixels: NDArray[np.uint8]) -> NDArray[np.float32]:
         """The model's values for `pixels`, both shaped (channels, height, width)."""
         mean, scale = self.per_channel(len(pixels))
-        return (pixels.astype(np.float32) - mean[:, None, None]) * scale[:, None, None]
+        return (self._reorder(pixels) - mean[:, None, None]) * scale[:, None, None]
+
+    def levels(self, values: NDArray[np.float32]) -> NDArray[np.float32]:
+        """The inverse of `normalise`, rounded but not limited to 0 to 255."""
+        mean, scale = self.per_channel(len(values))
+        return self._reorder(np.rint(values / scale[:, None, None] + mean[:, None, None]))
+
+    def covers(self, values: NDArray[np.float32]) -> bool:
+        """Whether some photo gives these values, to within rounding."""
+        levels = self.levels(values)
+        return bool(levels.min() >= -1 and levels.max() <= 256)
+
+    def _reorder(self, values: NDArray) -> NDArray:
+        return values[::-1] if self.order == "bgr" else values

@@ -1,26 +1,82 @@
 """A compiled model: everything that it takes to run one."""
 
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING
 
+import numpy as np
+from numpy.typing import NDArray
+
+from litenpu import npufile
 from litenpu.config import Config
-from litenpu.graph import Graph
+from litenpu.files import PathLike
+from litenpu.graph import Graph, Int8
 from litenpu.heads import Head
+from litenpu.interface import Interface
 from litenpu.preprocessing import Preprocessing
 from litenpu.schedule import Schedule
+from litenpu.validation import validate
+
+if TYPE_CHECKING:
+    from litenpu.model import Model
+
+UNSAVED = {"saved": False}
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Program:
     name: str
+    config: Config
     graph: Graph
-    schedule: Schedule
+    interface: Interface
     macs: int
     """The model's own multiply-accumulates."""
     preprocessing: Preprocessing | None = None
-    """None if the input is no photo."""
-    head: Head = Head()
+    """If given, the graph's input is a photo's pixels − 128, with this folded in."""
+    head: Head = field(default_factory=Head)
     labels: tuple[str, ...] = ()
+    keep: tuple[str, ...] = field(default=(), metadata=UNSAVED)
+    """Further tensors of the graph that the accelerator delivers."""
+    source: "Callable[[], Model] | None" = field(default=None, metadata=UNSAVED)
+    """Gives the float model, while that is within reach."""
 
-    @property
-    def config(self) -> Config:
-        return self.schedule.config
+    @cached_property
+    def schedule(self) -> Schedule:
+        """Files hold no commands, so that they outlive any command format."""
+        from litenpu.scheduler import schedule
+
+        return schedule(self.graph, self.config, self.keep)
+
+    def save(self, path: PathLike) -> None:
+        npufile.write(path, self)
+
+    def quantise(self, values: NDArray[np.float32]) -> Int8:
+        """The stored input for the model's own values, shaped (channels, height, width)."""
+        if self.preprocessing:
+            stored = self.preprocessing.levels(values) - 128
+        else:
+            tensor = self.graph.tensors[self.graph.input]
+            steps = np.rint(values / tensor.scale[:, None, None])
+            stored = steps + tensor.zero_point[:, None, None]
+        return stored.clip(-128, 127).astype(np.int8, order="C")
+
+    def dequantise(self, maps: Mapping[str, Int8]) -> dict[str, NDArray[np.float32]]:
+        """The real values of tensors that the accelerator wrote."""
+        reals = {}
+        for name, stored in maps.items():
+            tensor = self.graph.tensors[name]
+            steps = stored.astype(np.float32) - tensor.zero_point[:, None, None]
+            reals[name] = steps * tensor.scale[:, None, None]
+        return reals
+
+
+def load(path: PathLike) -> Program:
+    """Read a `.npu` file."""
+    return npufile.read(path, Program, _validate)
+
+
+def _validate(program: Program) -> None:
+    validate(program.graph, program.interface, program.head)
+    if program.preprocessing:
+        program.preprocessing.per_channel(program.interface.input.map_shape[0])

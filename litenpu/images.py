@@ -1,0 +1,121 @@
+"""Finding photos, reading them, and fitting them to a model's input."""
+
+import warnings
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+from importlib.metadata import distribution
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image, ImageOps, UnidentifiedImageError
+
+from litenpu.errors import Error
+from litenpu.files import PathLike, explained
+from litenpu.heads import Box
+from litenpu.preprocessing import Preprocessing
+
+FORMATS = {
+    "JPEG": (".jpg", ".jpeg", ".jpe", ".jfif"),
+    "PNG": (".png",),
+    "BMP": (".bmp",),
+    "GIF": (".gif",),
+    "TIFF": (".tif", ".tiff"),
+    "WEBP": (".webp",),
+    "PPM": (".ppm", ".pgm", ".pbm", ".pnm"),
+}
+SUFFIXES = frozenset(suffix for suffixes in FORMATS.values() for suffix in suffixes)
+MODES = {1: "L", 3: "RGB"}
+"""By the number of channels of a model's input."""
+
+
+def sample_photo() -> Path:
+    """The US Navy's public-domain portrait of Grace Hopper, which matplotlib ships."""
+    name = "matplotlib/mpl-data/sample_data/grace_hopper.jpg"
+    return Path(str(distribution("matplotlib").locate_file(name)))
+
+
+def find_images(
+    paths: Iterable[PathLike], suffixes: Collection[str] = SUFFIXES, recursive: bool = False
+) -> list[Path]:
+    """The files among `paths`, and the photos in its folders, which must each hold some."""
+    found = []
+    for path in map(Path, paths):
+        with explained("read", path):
+            if not path.is_dir():
+                path.stat()
+                found.append(path)
+                continue
+            photos = sorted(
+                entry
+                for entry in (path.rglob("*") if recursive else path.iterdir())
+                if entry.suffix.lower() in suffixes
+                and not any(part.startswith(".") for part in entry.relative_to(path).parts)
+                and not entry.is_dir()
+            )
+        if not photos:
+            raise Error(f"{path} holds no images ({', '.join(FORMATS)})")
+        found += photos
+    return found
+
+
+def load_image(path: PathLike) -> Image.Image:
+    """The photo in a file, as `upright_rgb` gives it."""
+    with explained("read", path), warnings.catch_warnings(action="ignore"):
+        try:
+            with Image.open(path, formats=list(FORMATS)) as image:
+                return upright_rgb(image)
+        except UnidentifiedImageError as error:
+            raise Error(f"{path} is not an image ({', '.join(FORMATS)})") from error
+        except (Image.DecompressionBombError, SyntaxError, TypeError, ValueError) as error:
+            raise Error(f"cannot read {path}: {error}") from error
+
+
+def upright_rgb(image: Image.Image) -> Image.Image:
+    """A photo as a viewer shows it: turned as its EXIF data says, 8-bit RGB, on white."""
+    image = ImageOps.exif_transpose(image)
+    if image.mode == "F":
+        raise ValueError("floating-point pixels have no fixed range; save them as 8 or 16 bits")
+    if image.mode.startswith("I"):  # Pillow would clip 16-bit grey, not scale it.
+        image = Image.fromarray((np.asarray(image).clip(0, 0xFFFF) >> 8).astype(np.uint8))
+    if image.has_transparency_data:
+        white = Image.new("RGBA", image.size, "white")
+        image = Image.alpha_composite(white, image.convert("RGBA"))
+    return image.convert("RGB")
+
+
+@dataclass(frozen=True)
+class Fit:
+    """Where a photo lies in a model's input. Pairs are (x, y)."""
+
+    photo: tuple[int, int]
+    size: tuple[int, int]
+    corner: tuple[int, int]
+
+    @classmethod
+    def of(cls, photo: tuple[int, int], frame: tuple[int, int], resize: str) -> "Fit":
+        if resize == "stretch":
+            return cls(photo, frame, (0, 0))
+        ratio = min(frame[0] / photo[0], frame[1] / photo[1])
+        width, height = (max(1, round(side * ratio)) for side in photo)
+        return cls(photo, (width, height), ((frame[0] - width) // 2, (frame[1] - height) // 2))
+
+    def to_photo(self, box: Box) -> Box:
+        """A box in the input's pixels, in the photo's own, cut off at its edges."""
+        corners = (np.reshape(box, (2, 2)) - self.corner) / self.size
+        x1, y1, x2, y2 = (corners.clip(0, 1) * self.photo).ravel().tolist()
+        return x1, y1, x2, y2
+
+
+def fit(
+    image: Image.Image, shape: tuple[int, int, int], preprocessing: Preprocessing
+) -> tuple[NDArray[np.uint8], Fit]:
+    """The pixels of a photo in the `shape` (channels, height, width) of a model's input."""
+    channels, height, width = shape
+    if channels not in MODES:
+        raise Error(f"the model's input has {channels} channels; a photo has 1 or 3")
+    place = Fit.of(image.size, (width, height), preprocessing.resize)
+    canvas = Image.new("RGB", (width, height), (preprocessing.fill,) * 3)
+    canvas.paste(image.resize(place.size, Image.Resampling.BILINEAR), place.corner)
+    pixels = np.asarray(canvas.convert(MODES[channels])).reshape(height, width, channels)
+    return pixels.transpose(2, 0, 1), place

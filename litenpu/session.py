@@ -1,0 +1,199 @@
+"""Running a program: on the simulated SoC, on a board, or on the host."""
+
+from dataclasses import dataclass, field, replace
+from importlib import import_module
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from PIL import Image
+
+from litenpu import decoding, images, reference
+from litenpu.backend import BACKENDS, DEFAULT_BACKEND, Backend, Frame, Mode
+from litenpu.errors import Error
+from litenpu.files import PathLike
+from litenpu.graph import Int8
+from litenpu.heads import Classification, Detection, HeadKind
+from litenpu.program import Program
+from litenpu.progress import say
+
+if TYPE_CHECKING:
+    from litenpu.model import Model
+
+
+@dataclass(frozen=True, kw_only=True)
+class Result:
+    outputs: dict[str, NDArray[np.float32]]
+    """In the model's own order and layout."""
+    cycles: int | None = None
+    """Counted by the accelerator; None on the backends that have none."""
+    counters: dict[str, int] = field(default_factory=dict)
+    tensors: dict[str, Int8] = field(default_factory=dict)
+    """What the accelerator wrote, by the graph's names, shaped (channels, height, width)."""
+    detections: tuple[Detection, ...] | None = None
+    """From `run_image` on a detector: best first, in the photo's own pixels."""
+    classes: tuple[Classification, ...] | None = None
+    """From `run_image` on a classifier: best first."""
+    decode_cycles: int | None = None
+    """System clock cycles that the firmware took for the boxes or classes."""
+
+
+class ReferenceBackend:
+    """Evaluates the quantised graph with NumPy."""
+
+    def __init__(self, program: Program) -> None:
+        self._program = program
+
+    def run(
+        self,
+        values: Int8,
+        mode: Mode = Mode.QUEUE,
+        trace_skip: int | None = None,
+        decode: bool = True,
+    ) -> Frame:
+        graph = self._program.graph
+        tensors = reference.evaluate(graph, values)
+        return Frame(outputs={name: tensors[name] for name in graph.outputs + self._program.keep})
+
+    def close(self) -> None:
+        """There is nothing to release."""
+
+
+def open_backend(program: Program, name: str, **options: Any) -> Backend:
+    if name == "reference":
+        return ReferenceBackend(program, **options)
+    module, kind = {
+        "sim": ("litenpu.sim.backend", "SimBackend"),
+        "remote": ("litenpu.remote", "RemoteBackend"),
+    }[name]
+    return getattr(import_module(module), kind)(program, **options)
+
+
+class _Quantised:
+    """Runs a program on a backend."""
+
+    def __init__(self, program: Program, backend: Backend, mode: Mode) -> None:
+        self._program, self._backend, self._mode = program, backend, mode
+        self.close = backend.close
+
+    def run(self, values: NDArray[np.float32], decode: bool) -> tuple[Result, decoding.Maps]:
+        program = self._program
+        if program.preprocessing and not program.preprocessing.covers(values):
+            say(f"warning: the input is clipped to the range of {program.preprocessing}")
+        frame = self._backend.run(program.quantise(values), self._mode, decode=decode)
+        maps = program.dequantise(frame.outputs)
+        result = Result(
+            outputs=program.interface.results(maps),
+            cycles=frame.cycles,
+            counters=frame.counters,
+            tensors=frame.outputs,
+            detections=frame.detections if decode else None,
+            classes=frame.classes if decode else None,
+            decode_cycles=frame.decode_cycles,
+        )
+        return result, maps
+
+
+class _Float:
+    """Runs the unquantised model."""
+
+    def __init__(self, model: "Model") -> None:
+        from litenpu.floating import Evaluator
+
+        self._interface = model.interface
+        self._evaluate = Evaluator(model.network)
+
+    def run(self, values: NDArray[np.float32], decode: bool) -> tuple[Result, decoding.Maps]:
+        maps = self._evaluate(values)
+        return Result(outputs=self._interface.results(maps)), maps
+
+    def close(self) -> None:
+        """There is nothing to release."""
+
+
+class Session:
+    """Loads a program once and runs it on any number of inputs.
+
+    `options` go to the backend. The `float` backend also takes a model that was never compiled.
+    """
+
+    def __init__(
+        self,
+        program: "Program | Model",
+        backend: str = DEFAULT_BACKEND,
+        mode: str = Mode.QUEUE,
+        **options: Any,
+    ) -> None:
+        if backend not in BACKENDS:
+            raise Error(f"unknown backend {backend!r}; choose from {', '.join(BACKENDS)}")
+        if mode not in tuple(Mode):
+            raise Error(f"unknown mode {mode!r}; choose from {', '.join(Mode)}")
+        if not hasattr(program, "interface"):
+            raise Error(f"a session runs what `compile` or `load` returns, not {program!r}")
+        self.program = program
+        self._engine: _Quantised | _Float | None
+        if not isinstance(program, Program):
+            if backend != "float":
+                raise Error(f"the {backend} backend needs a compiled program")
+            self._engine = _Float(program, **options)
+        elif backend != "float":
+            self._engine = _Quantised(
+                program, open_backend(program, backend, **options), Mode(mode)
+            )
+        elif program.source:
+            self._engine = _Float(program.source(), **options)
+        else:
+            raise Error(
+                "the float backend needs the original model; a .npu holds only int8 weights"
+            )
+
+    def run(self, x: ArrayLike) -> Result:
+        """Run on values shaped and scaled as the model's own input."""
+        return self._run(self.program.interface.input.to_map(as_reals(x)), decode=False)[0]
+
+    def run_image(self, image: PathLike | Image.Image) -> Result:
+        """Run on a photo, and decode the outputs if the program has a head."""
+        head, preprocessing = self.program.head, self.program.preprocessing
+        if not preprocessing:
+            raise Error(
+                f"{self.program.name} was compiled for arrays, not photos; "
+                "calibrate it on photos, or give its mean and scale"
+            )
+        is_open = isinstance(image, Image.Image)
+        photo = images.upright_rgb(image) if is_open else images.load_image(image)
+        pixels, place = images.fit(photo, self.program.interface.input.map_shape, preprocessing)
+        result, maps = self._run(preprocessing.normalise(pixels), head.kind is not HeadKind.NONE)
+        if head.detects:
+            found = decoding.detect(head, maps) if result.detections is None else result.detections
+            moved = tuple(replace(each, box=place.to_photo(each.box)) for each in found)
+            return replace(result, detections=moved)
+        if head.kind is HeadKind.CLASSIFIER and result.classes is None:
+            return replace(result, classes=decoding.classify(head, maps))
+        return result
+
+    def close(self) -> None:
+        if self._engine:
+            self._engine.close()
+        self._engine = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def _run(self, values: NDArray[np.float32], decode: bool) -> tuple[Result, decoding.Maps]:
+        if not self._engine:
+            raise Error("the session is closed")
+        return self._engine.run(values, decode)
+
+
+def as_reals(values: ArrayLike) -> NDArray[np.float32]:
+    """A user's input, which must be an array of finite numbers."""
+    try:
+        array = np.asarray(values, np.float32)
+    except (TypeError, ValueError) as error:
+        raise Error(f"an input must be an array of numbers: {error}") from error
+    if not np.isfinite(array).all():
+        raise Error("an input holds values that are infinite or not a number")
+    return array
