@@ -1,0 +1,189 @@
+"""Builds a simulated SoC in four steps, each cached apart, so that an edit redoes little.
+
+design (LiteX) → model (Verilator)
+               → C library → BIOS with the firmware
+"""
+
+import json
+import os
+import pickle
+import re
+import shutil
+import sys
+from collections.abc import Iterator
+from dataclasses import dataclass
+from importlib.metadata import version
+from importlib.resources import files
+from pathlib import Path
+
+from litenpu import firmware
+from litenpu.sim.cache import cached, run_tool
+from litenpu.sim.system import System
+from litenpu.tools import require
+
+GATEWARE_SOURCES = {
+    "litenpu": ["commands.py", "config.py", "graph.py", "status.py"],
+    "litenpu.cores": ["**/*.py"],
+    "litenpu.firmware": ["__init__.py"],
+    "litenpu.sim": ["build.py", "soc.py", "system.py"],
+    "litenpu.soc": ["**/*.py"],
+}
+"""By package, the files that can change the design."""
+
+VERILATOR_OPTIONS = [
+    *("--cc", "--exe", "--top-module", "sim", "-o", "model.so", "-O3", "--no-timing"),
+    *("--x-assign", "fast", "--x-initial", "fast", "-Wno-fatal", "-Wno-lint", "-Wno-style"),
+    *("--output-split", "100000", "--output-split-cfuncs", "2000"),
+    *("-CFLAGS", "-fPIC -fvisibility=hidden -ftls-model=local-dynamic", "-LDFLAGS", "-shared"),
+]
+MAKE_OPTIONS = ["OPT_FAST=-O1", "OPT_SLOW=-O0", "OPT_GLOBAL=-O1"]
+PUBLIC_MEMORIES = """`verilator_config
+public_flat_rd -module "sim" -var "rom"
+public_flat_rd -module "sim" -var "dram?"
+"""
+"""Not `_rw`, which would re-evaluate their readers at every edge. Only storage is written."""
+
+_HERE = "@HERE@"
+"""Stands for a design's folder in the files that name it."""
+_GENERATED = Path("software/include/generated")
+_C_LIBRARIES = ["libc", "libcompiler_rt"]
+
+
+@dataclass(frozen=True)
+class Build:
+    model: Path
+    """The shared library of sim/harness.cpp and the Verilated SoC."""
+    bios: Path
+    """A LiteX output folder with the SoC's software; applications can be built against it."""
+    csr_csv: Path
+
+    @property
+    def rom(self) -> bytes:
+        return (self.bios / "software/bios/bios.bin").read_bytes()
+
+
+def build(system: System, trace: bool = False) -> Build:
+    """Build whatever the cache lacks. With `trace`, the model can write a waveform."""
+    require("verilator", "g++", "make", "riscv64-unknown-elf-gcc", "setpriv")
+    design = _design(system)
+    bios = _bios(design, system)
+    return Build(_model(design, system, trace) / "model.so", bios, design / "csr.csv")
+
+
+def gateware_sources() -> list[Path]:
+    return [
+        path
+        for package, patterns in GATEWARE_SOURCES.items()
+        for pattern in patterns
+        for path in sorted(Path(str(files(package))).glob(pattern))
+    ]
+
+
+def _design(system: System) -> Path:
+    def make(folder: Path) -> None:
+        (folder / "system.pickle").write_bytes(pickle.dumps(system))
+        # In a process of its own: LiteX logs, changes directory and keeps global counters.
+        run_tool([sys.executable, "-m", "litenpu.sim.soc"], folder)
+        for path in [folder / "sources.json", *(folder / _GENERATED).iterdir()]:
+            path.write_text(_timeless(path.read_text()).replace(str(folder), _HERE))
+
+    libraries = [version(name) for name in ("litex", "litedram", "migen")]
+    inputs = [repr(system), sys.prefix, *libraries, *map(Path.read_bytes, gateware_sources())]
+    return cached("design", inputs, f"Generating the {system.config.name} SoC", make)
+
+
+def _timeless(text: str) -> str:
+    """Without LiteX's comments that give a date or the revision of a checkout."""
+    return re.sub(r"(?m)^//.*(Date  |LiteX sha1|Auto-[Gg]enerated).*\n", "", text)
+
+
+def _model(design: Path, system: System, trace: bool) -> Path:
+    listing = json.loads((design / "sources.json").read_text().replace(_HERE, str(design)))
+    sources = {"public.vlt": PUBLIC_MEMORIES}
+    sources |= {Path(path).name: _self_contained(Path(path)) for path in listing["sources"]}
+    sources["harness.cpp"] = (files("litenpu.sim") / "harness.cpp").read_text()
+    command = ["verilator", *VERILATOR_OPTIONS, *(f"-I{path}" for path in listing["includes"])]
+    command += ["--trace-fst"] * trace + list(sources)
+
+    def make(folder: Path) -> None:
+        for name, text in sources.items():
+            (folder / name).write_text(text)
+        run_tool(command, folder)
+        _make(folder / "obj_dir", "Vsim.mk", *MAKE_OPTIONS)
+        (folder / "obj_dir/model.so").rename(folder / "model.so")
+        shutil.rmtree(folder / "obj_dir")
+
+    inputs = [*command, *MAKE_OPTIONS, *_stamps("verilator", "g++"), *sources.values()]
+    return cached("model", inputs, f"Compiling the {system.config.name} SoC's simulator", make)
+
+
+def _self_contained(verilog: Path) -> str:
+    """With memories' first contents written in, since $readmemh depends on the working folder."""
+
+    def assignments(call: re.Match[str]) -> str:
+        words = (verilog.parent / call[1]).read_text().split()
+        return " ".join(
+            f"{call[2]}[{at}] = {4 * len(word)}'h{word};" for at, word in enumerate(words)
+        )
+
+    return re.sub(r'\$readmemh\("([\w.]+)", (\w+)\);', assignments, _timeless(verilog.read_text()))
+
+
+def _bios(design: Path, system: System) -> Path:
+    generated = {path: (design / path).read_text() for path in _files(design, _GENERATED)}
+    variables = generated[_GENERATED / "variables.mak"]
+    sources = {
+        Path("firmware", name): text for name, text in firmware.sources(system.config).items()
+    }
+    compiler = _stamps("riscv64-unknown-elf-gcc")
+
+    def make_libraries(folder: Path) -> None:
+        _write(folder, generated)
+        _make_packages(folder, _C_LIBRARIES)
+        shutil.rmtree(folder / "software/libc/newlib")
+
+    def make_bios(folder: Path) -> None:
+        inputs = [variables, *compiler]  # They use no address from the headers.
+        libraries = cached("libc", inputs, "Compiling the C library", make_libraries)
+        _write(folder, generated | sources)
+        for name in _C_LIBRARIES:
+            shutil.copytree(libraries / "software" / name, folder / "software" / name)
+        _make_packages(folder, [name for name in _packages(variables) if name not in _C_LIBRARIES])
+        final = {_GENERATED / "variables.mak": variables}
+        _write(folder, final, here=folder.with_suffix(""))
+
+    inputs = [*compiler, *map(str, sources), *sources.values(), *generated.values()]
+    return cached("bios", inputs, "Compiling the BIOS and the firmware", make_bios)
+
+
+def _files(root: Path, folder: Path) -> Iterator[Path]:
+    return (folder / name for name in sorted(os.listdir(root / folder)))
+
+
+def _write(folder: Path, texts: dict[Path, str], here: Path | None = None) -> None:
+    for path, text in texts.items():
+        (folder / path).parent.mkdir(parents=True, exist_ok=True)
+        (folder / path).write_text(text.replace(_HERE, str(here or folder)))
+
+
+def _packages(variables: str) -> dict[str, str]:
+    """The source folder of each software package, in the order of building."""
+    values = dict(line.split("=", 1) for line in variables.splitlines() if "=" in line)
+    return dict(zip(values["PACKAGES"].split(), values["PACKAGE_DIRS"].split(), strict=True))
+
+
+def _make_packages(folder: Path, names: list[str]) -> None:
+    sources = _packages((folder / _GENERATED / "variables.mak").read_text())
+    for name in names:
+        (folder / "software" / name).mkdir()
+        _make(folder / "software" / name, f"{sources[name]}/Makefile", f"PYTHON={sys.executable}")
+
+
+def _make(folder: Path, makefile: str, *variables: str) -> None:
+    run_tool(["make", f"-j{len(os.sched_getaffinity(0))}", "-f", makefile, *variables], folder)
+
+
+def _stamps(*programs: str) -> list[str]:
+    """What changes when a tool is replaced, and is quicker to ask for than its version."""
+    paths = [Path(str(shutil.which(program))).resolve() for program in programs]
+    return [f"{path} {path.stat().st_size} {path.stat().st_mtime}" for path in paths]

@@ -1,0 +1,96 @@
+"""Build products, kept by the content that they are made from."""
+
+import hashlib
+import os
+import shutil
+import subprocess
+import sysconfig
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from litenpu.errors import Error
+from litenpu.files import cache_folder, explained
+from litenpu.progress import step
+
+KEPT = 40
+"""Products of one kind; the least recently used go first."""
+TOOL_SECONDS = 3600
+LOG_LINES = 20
+
+
+def cached(
+    kind: str, inputs: Iterable[str | bytes], title: str, make: Callable[[Path], None]
+) -> Path:
+    """The folder that `make` filled for these `inputs`, now or in an earlier run.
+
+    A folder gets its name only once it is complete, and one process at a time works on it.
+    """
+    digest = hashlib.sha256()
+    for item in inputs:
+        digest.update(hashlib.sha256(item.encode() if isinstance(item, str) else item).digest())
+    product = cache_folder(f"sim/{kind}") / digest.hexdigest()[:24]
+    with explained("build in", product.parent):
+        if not product.is_dir():
+            with step(title):
+                _make_once(product, make)
+            _prune(product.parent)
+        os.utime(product)
+    return product
+
+
+def _make_once(product: Path, make: Callable[[Path], None]) -> None:
+    if len(str(product).split()) > 1:
+        raise Error(
+            f"make cannot build in {product.parent}: set LITENPU_CACHE to a path without spaces"
+        )
+    work = product.with_suffix(".partial")
+    try:
+        with FileLock(product.with_suffix(".lock"), timeout=TOOL_SECONDS):
+            if product.is_dir():
+                return
+            shutil.rmtree(work, ignore_errors=True)
+            try:
+                work.mkdir()
+                make(work)
+                work.rename(product)
+            finally:
+                shutil.rmtree(work, ignore_errors=True)
+    except Timeout as error:
+        raise Error(f"another process has been building {product} for too long") from error
+
+
+def _prune(folder: Path) -> None:
+    with FileLock(folder / "prune.lock"):
+        products = [path for path in folder.iterdir() if not path.suffix]
+        for product in sorted(products, key=os.path.getmtime)[:-KEPT]:
+            # Renamed first, so that an interruption leaves no incomplete product.
+            shutil.rmtree(product.rename(product.with_suffix(".old")))
+
+
+def run_tool(command: Sequence[str | Path], folder: Path) -> str:
+    """Run a build tool in `folder` and return what it printed. It never outlives this process."""
+    # Meson, Ninja and the Python that has LiteX are found even if the environment is not active.
+    path = os.pathsep.join([sysconfig.get_path("scripts"), os.environ["PATH"]])
+    environment = os.environ | {"PATH": path, "PYTHONHASHSEED": "0", "MAKEFLAGS": ""}
+    name = Path(command[0]).name
+    with subprocess.Popen(
+        ["setpriv", "--pdeathsig", "TERM", *command],
+        cwd=folder,
+        env=environment,
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        errors="replace",
+    ) as tool:
+        try:
+            output, _ = tool.communicate(timeout=TOOL_SECONDS)
+        except subprocess.TimeoutExpired as error:
+            raise Error(f"{name} did not finish within {TOOL_SECONDS} s") from error
+        finally:
+            tool.terminate()  # Not kill: make passes this signal on to its compilers.
+    if tool.returncode:
+        ending = "\n".join(output.splitlines()[-LOG_LINES:])
+        raise Error(f"{name} failed while building the simulator:\n{ending}")
+    return output

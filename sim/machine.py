@@ -1,0 +1,127 @@
+"""The Verilated SoC, loaded into this process: its clocks, serial lines and memories."""
+
+import ctypes
+import os
+from collections.abc import Iterator
+from ctypes import c_char_p, c_uint64, c_void_p
+from enum import IntEnum
+from pathlib import Path
+
+
+from litenpu.errors import Error
+from litenpu.files import explained
+from litenpu.link import AddressMap
+from litenpu.sim.build import build
+from litenpu.sim.system import System
+
+_SIGNATURES = {
+    "sim_open": (c_void_p, [c_uint64, c_uint64]),
+    "sim_close": (None, [c_void_p]),
+    "sim_memory": (c_void_p, [c_void_p, c_char_p]),
+    "sim_run": (None, [c_void_p, c_uint64]),
+    "sim_cycles": (c_uint64, [c_void_p, c_uint64]),
+    "sim_awake": (c_uint64, [c_void_p]),
+    "sim_send": (None, [c_void_p, c_uint64, c_char_p, c_uint64]),
+    "sim_unsent": (c_uint64, [c_void_p, c_uint64]),
+    "sim_receive": (c_uint64, [c_void_p, c_uint64, c_char_p, c_uint64]),
+}
+_RECEIVE_BYTES = 1 << 16
+
+
+class Line(IntEnum):
+    """The serial lines, in the order of sim/harness.cpp."""
+
+    CONSOLE = 0
+    BRIDGE = 1
+
+
+def _half_period(frequency: int) -> int:
+    return round(1e12 / 2 / frequency)
+
+
+class Machine:
+    """A SoC just after power-up. Time passes only in `run`. Use it from one thread at a time."""
+
+    def __init__(self, system: System, waveform: Path | None = None) -> None:
+        if waveform:
+            with explained("write", waveform):
+                waveform.parent.mkdir(parents=True, exist_ok=True)
+                waveform.touch()
+        self.system = system
+        self.build = build(system, trace=waveform is not None)
+        self.map = AddressMap.load(self.build.csr_csv)
+        with explained("load", self.build.model):
+            self._model = ctypes.CDLL(str(self.build.model))
+        for name, (result, arguments) in _SIGNATURES.items():
+            function = getattr(self._model, name)
+            function.restype, function.argtypes = result, arguments
+
+        clocks = (system.sys_clk_freq, system.npu_clk_freq or system.sys_clk_freq)
+        self._open: int | None = self._model.sim_open(*map(_half_period, clocks))
+        self._received = ctypes.create_string_buffer(_RECEIVE_BYTES)
+        if waveform:
+            self._model.sim_trace(c_void_p(self._handle), os.fsencode(waveform))
+        rom = self.build.rom
+        if len(rom) > self.map.regions["rom"].size:
+            raise Error(f"the BIOS takes {len(rom)} bytes, more than the ROM holds")
+        ctypes.memmove(self._model.sim_memory(self._handle, b"rom"), rom, len(rom))
+
+    def close(self) -> None:
+        if self._open:
+            self._model.sim_close(self._open)
+            self._open = None
+
+    @property
+    def _handle(self) -> int:
+        if not self._open:
+            raise Error("the simulator is closed")
+        return self._open
+
+    def run(self, cycles: int) -> None:
+        self._model.sim_run(self._handle, cycles)
+
+    @property
+    def cycles(self) -> int:
+        """Of the system clock, since power-up."""
+        return self._model.sim_cycles(self._handle, 0)
+
+    @property
+    def awake(self) -> bool:
+        """Whether the accelerator's clock runs."""
+        return bool(self._model.sim_awake(self._handle))
+
+    def send(self, line: Line, data: bytes) -> None:
+        self._model.sim_send(self._handle, line, data, len(data))
+
+    def unsent(self, line: Line) -> int:
+        """Bytes that the SoC has yet to take."""
+        return self._model.sim_unsent(self._handle, line)
+
+    def receive(self, line: Line) -> bytes:
+        size = self._model.sim_receive(self._handle, line, self._received, _RECEIVE_BYTES)
+        return ctypes.string_at(self._received, size)
+
+    def read(self, address: int, size: int) -> bytes:
+        """DRAM's contents, past the controller and any cache. Addresses count from its start."""
+        return b"".join(ctypes.string_at(*piece) for piece in self._pieces(address, size))
+
+    def write(self, address: int, data: bytes) -> None:
+        """The counterpart of `read`."""
+        done = 0
+        for pointer, size in self._pieces(address, len(data)):
+            ctypes.memmove(pointer, data[done : done + size], size)
+            done += size
+
+    def _pieces(self, address: int, size: int) -> Iterator[tuple[int, int]]:
+        """Where a range lies in the model, whose banks take turns row by row."""
+        self.map.check_memory(address, size)
+        end = address + size
+        count = self.map.constants["sim_dram_banks"]
+        banks = [self._model.sim_memory(self._handle, b"dram%d" % bank) for bank in range(count)]
+        row_bytes = self.map.memory.size // count // self.system.dram.rows
+        while address < end:
+            turn, column = divmod(address, row_bytes)
+            row, bank = divmod(turn, count)
+            piece = min(row_bytes - column, end - address)
+            yield banks[bank] + row * row_bytes + column, piece
+            address += piece

@@ -1,0 +1,33 @@
+"""What a simulated SoC is made of. Its build is cached by this, so it imports no LiteX."""
+
+from dataclasses import dataclass
+
+from litenpu.config import Config
+
+
+@dataclass(frozen=True)
+class Dram:
+    module: str
+    """A class of `litedram.modules`."""
+    bits: int
+    rows: int
+    """Of each bank. Fewer than the module has keep the model small, and change no timing."""
+
+
+DDR3 = Dram("MT8JTF12864", bits=64, rows=4096)
+"""The ZC706's SODIMM: its first 256 MiB."""
+SDRAM16 = Dram("MT48LC16M16", bits=16, rows=8192)
+"""The ULX3S's 32 MiB."""
+
+
+@dataclass(frozen=True)
+class System:
+    """By default, the ZC706's SoC."""
+
+    config: Config
+    dram: Dram = DDR3
+    sys_clk_freq: int = 125_000_000
+    npu_clk_freq: int | None = 200_000_000
+    """None puts the accelerator in the system clock."""
+    cpu_type: str = "picorv32"
+    l2_cache_size: int = 0
