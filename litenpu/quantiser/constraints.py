@@ -1,0 +1,73 @@
+"""Turns ranges into encodings that the operators can work with."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from litenpu.config import PIXEL_BYTES
+from litenpu.errors import Error
+from litenpu.network import Activated, Conv, ConvTranspose, Gate, Network
+from litenpu.quantiser.activations import INT8, clip_limits
+from litenpu.quantiser.channels import Channels, Partition
+from litenpu.quantiser.encoding import Doubles, Encoding, covering, zero_for
+from litenpu.quantiser.ranges import union
+from litenpu.quantiser.windows import convolutions, pad_value, reaches_outside
+
+
+def choose_encodings(network: Network, channels: Channels, ranges: Doubles) -> Encoding:
+    """The finest encodings, by channel number, that cover `ranges` and obey these rules.
+
+    - A table serves all channels of a layer, so they share their encoding.
+    - A dense convolution has one stored pad value, so the channels that it pads share their zero
+      point, and their scale too unless it pads with zero.
+    - A gate serves as weights, so its zero point is 0.
+    """
+    ranges = ranges.copy()
+    same_scale, same_zero = Partition(channels.count), Partition(channels.count)
+    for conv in _padded(network):
+        numbers, outside = channels[conv.inputs[0]], pad_value(conv)
+        ranges[:, numbers] = union(ranges[:, numbers], np.array([outside, outside]))
+        if conv.weights.shape[1] > 1 and len(numbers) > PIXEL_BYTES:
+            same_zero.join(numbers)
+            if outside.any():
+                same_scale.join(numbers)
+
+    gates = gate_channels(network, channels)
+    untabled = {op.output: op.activation for op in network.operators if isinstance(op, Activated)}
+    while True:  # One layer's table can widen channels of another, whose clip then needs one too.
+        low = same_scale.combine(np.minimum, ranges[0])
+        high = same_scale.combine(np.maximum, ranges[1])
+        high[low == high] = 1
+        zero = zero_for(same_zero.combine(np.add, low), same_zero.combine(np.add, high))
+        zero[same_zero.combine(np.logical_or, gates)] = 0
+        encodings = covering(low, high, zero)
+        tabled = [
+            tensor
+            for tensor, activation in untabled.items()
+            if activation.function or clip_limits(activation, encodings[channels[tensor]]) != INT8
+        ]
+        if not tabled:
+            return encodings
+        for tensor in tabled:
+            del untabled[tensor]
+            same_scale.join(channels[tensor])
+            same_zero.join(channels[tensor])
+
+
+def gate_channels(network: Network, channels: Channels) -> np.ndarray:
+    """Whether each channel number serves as a gate."""
+    gates = np.zeros(channels.count, bool)
+    for operator in network.operators:
+        if isinstance(operator, Gate):
+            gates[channels[operator.inputs[1]]] = True
+            if gates[channels[network.input]].any():
+                raise Error(f"{operator.name}: the model's input itself cannot serve as a gate")
+    return gates
+
+
+def _padded(network: Network) -> Iterator[Conv]:
+    for operator in network.operators:
+        if isinstance(operator, Conv | ConvTranspose):
+            for conv, part in convolutions(operator, network.shapes[operator.output]):
+                if reaches_outside(conv, part, network.shapes[conv.inputs[0]]):
+                    yield conv

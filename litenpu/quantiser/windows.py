@@ -1,0 +1,107 @@
+"""Writes average pools and transposed convolutions as plain float convolutions."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import groupby, product
+from math import gcd
+
+import numpy as np
+
+from litenpu.graph import Int32, Pair, Part
+from litenpu.network import AveragePool, Conv, ConvTranspose, Shape
+
+Piece = tuple[Conv, Part]
+
+
+def convolutions(operator: Conv | ConvTranspose | AveragePool, shape: Shape) -> list[Piece]:
+    """Convolutions whose parts cover the operator's output, of `shape`, between them."""
+    match operator:
+        case AveragePool():
+            return list(_borders(operator, shape))
+        case ConvTranspose():
+            return list(_phases(operator, shape))
+    return [(operator, Part((0, 0), (1, 1), shape[1:]))]
+
+
+def reaches_outside(conv: Conv, part: Part, source: Shape) -> bool:
+    last = (np.array(part.size) - 1) * conv.stride + (np.array(conv.kernel) - 1) * conv.dilation
+    return max(conv.padding) > 0 or bool((last - conv.padding >= source[1:]).any())
+
+
+def pad_value(conv: Conv) -> np.ndarray:
+    channels = conv.weights.shape[1] * conv.groups
+    return np.zeros(channels) if conv.pad_value is None else conv.pad_value
+
+
+def _borders(pool: AveragePool, shape: Shape) -> Iterator[Piece]:
+    """One convolution for each rectangle of pixels that share a divisor."""
+    channels = shape[0]
+    for (top, height, rows), (left, width, columns) in product(*map(_runs, pool.divisors)):
+        conv = Conv(
+            name=pool.name,
+            inputs=pool.inputs,
+            output=pool.output,
+            weights=np.full((channels, 1, *pool.kernel), 1 / (rows * columns), np.float32),
+            bias=np.zeros(channels, np.float32),
+            groups=channels,
+            stride=pool.stride,
+            dilation=pool.dilation,
+            padding=(
+                pool.padding[0] - top * pool.stride[0],
+                pool.padding[1] - left * pool.stride[1],
+            ),
+        )
+        yield conv, Part((top, left), (1, 1), (height, width))
+
+
+def _runs(values: Int32) -> Iterator[tuple[int, int, int]]:
+    """The start, the length and the value of each run of equal values."""
+    start = 0
+    for value, run in groupby(values.tolist()):
+        length = len(list(run))
+        yield start, length, value
+        start += length
+
+
+def _phases(conv: ConvTranspose, shape: Shape) -> Iterator[Piece]:
+    """One convolution for each remainder of the output's position by the stride."""
+    stride, dilation = conv.stride, conv.dilation
+    template = Conv(
+        name=conv.name,
+        inputs=conv.inputs,
+        output=conv.output,
+        weights=np.zeros_like(conv.weights[:, :, :1, :1]),
+        weight_scale=conv.weight_scale,
+        bias=conv.bias,
+        activation=conv.activation,
+        groups=conv.groups,
+    )
+    spacing = _pair([d // gcd(d, s) for d, s in zip(dilation, stride, strict=True)])
+    for top, left in np.ndindex(min(stride[0], shape[1]), min(stride[1], shape[2])):
+        size = len(range(top, shape[1], stride[0])), len(range(left, shape[2], stride[1]))
+        rows, columns = _taps(conv, 0, top), _taps(conv, 1, left)
+        phase = template  # Where no tap lands, the bias alone remains.
+        if rows and columns:
+            phase = replace(
+                template,
+                weights=conv.weights[:, :, list(rows)][..., list(columns)],
+                dilation=spacing,
+                padding=(-min(rows.values()), -min(columns.values())),
+            )
+        yield phase, Part((top, left), stride, size)
+
+
+def _taps(conv: ConvTranspose, axis: int, first: int) -> dict[int, int]:
+    """The taps that land on output position `first`, with the input positions, rising."""
+    taps = {}
+    for tap in reversed(range(conv.kernel[axis])):
+        position, remainder = divmod(
+            first + conv.padding[axis] - tap * conv.dilation[axis], conv.stride[axis]
+        )
+        if not remainder:
+            taps[tap] = position
+    return taps
+
+
+def _pair(values: list[int]) -> Pair:
+    return values[0], values[1]

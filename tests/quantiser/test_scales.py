@@ -1,0 +1,128 @@
+"""Calibration, the choice of scales, prescribed scales and image inputs."""
+
+import numpy as np
+import pytest
+
+from litenpu import network as ops
+from litenpu.errors import Error
+from litenpu.heads import Head, HeadKind, anchor_grids
+from litenpu.network import RELU, FixedScale
+from litenpu.preprocessing import Preprocessing
+from litenpu.quantiser import Statistics, calibrate, quantise
+from litenpu.reference import evaluate
+from support.sketch import Sketch, calibrated, error_in_steps, real, store
+
+
+def one_layer(channels=3):
+    sketch = Sketch((channels, 4, 4))
+    sketch.conv(5, 3)
+    return sketch
+
+
+def test_statistics_summarise_all_samples_and_survive_a_file(tmp_path):
+    sketch = one_layer()
+    samples = np.array(sketch.samples())
+    calibrate(sketch.network(), iter(samples)).save(tmp_path / "s.npz")
+    loaded = Statistics.load(tmp_path / "s.npz")
+    assert list(loaded.tensors) == ["x", "conv0"]
+    expected = [reduce(samples, axis=(0, 2, 3)) for reduce in (np.min, np.max, np.mean)]
+    assert np.allclose(loaded.tensors["x"], expected, atol=1e-6)
+
+
+def test_unusable_calibration_is_refused():
+    sketch, other = one_layer(), one_layer(2)
+    with pytest.raises(Error, match="at least one sample"):
+        calibrate(sketch.network(), [])
+    with pytest.raises(Error, match="sample 2 makes 'x' infinite or not a number"):
+        calibrate(sketch.network(), [*sketch.samples(1), np.full((3, 4, 4), np.nan, np.float32)])
+    with pytest.raises(Error, match="no scale for 'x', so it needs sample inputs"):
+        quantise(sketch.network(), None)
+    with pytest.raises(Error, match="of another model"):
+        quantise(sketch.network(), calibrate(other.network(), other.samples()))
+
+
+def test_uneven_channels_round_a_depthwise_layer_keep_their_precision():
+    """With one scale for the tensor, the weakest channel would have three steps."""
+    sketch = Sketch((8, 8, 8))
+    gains = np.geomspace(1, 1 / 64, 8)
+    sketch.conv(8, weights=np.diag(gains)[:, :, None, None], activation=RELU)
+    sketch.conv(8, 3, groups=8)
+    sketch.conv(8, weights=np.diag(1 / gains)[:, :, None, None])
+    assert calibrated(sketch.network(), sketch.samples())[1] < 8
+
+
+def test_a_channel_that_slept_in_calibration_still_works():
+    sketch = Sketch((2, 4, 4))
+    sketch.conv(2, weights=np.eye(2)[:, :, None, None], activation=RELU)
+    sketch.conv(1, weights=np.ones((1, 2, 1, 1)))
+    network = sketch.network()
+    asleep = np.ones((2, 4, 4), np.float32) * np.float32([1, -1])[:, None, None]
+    graph = quantise(network, calibrate(network, [asleep]))
+    assert error_in_steps(network, graph, store(graph, np.full((2, 4, 4), 0.04))) < 1.5
+
+
+def test_rounded_weights_leave_no_error_on_average():
+    sketch = Sketch((200, 8, 8))
+    weights = np.full((1, 200, 1, 1), 0.4 / 127)  # Each rounds to zero beside the first.
+    weights[0, 0] = 1
+    sketch.conv(1, weights=weights)
+    samples = list(sketch.rng.uniform(0, 1, (4, 200, 8, 8)).astype(np.float32) ** 0.1)
+    network = sketch.network()
+    graph = quantise(network, calibrate(network, samples))
+    found = real(graph, "conv0", evaluate(graph, store(graph, samples[0]))["conv0"])
+    assert found.mean() == pytest.approx(samples[0].mean(axis=(1, 2)) @ weights.ravel(), abs=0.01)
+
+
+@pytest.mark.parametrize(("kind", "limited"), [(HeadKind.YOLOV3, 3), (HeadKind.YOLOV2, 1)])
+def test_scores_get_the_range_of_their_sigmoid(kind, limited):
+    sketch = Sketch((3, 4, 4))
+    name = sketch.conv(7, bias=[0, 0, 0, 0, -40, -40, -40])
+    head = Head(kind=kind, classes=2, grids=tuple(anchor_grids(name, [(1, 1)], 2, (8, 8))))
+    network = sketch.network()
+    graph = quantise(network, calibrate(network, sketch.samples()), head=head)
+    top = real(graph, name, np.full((7, 1, 1), 127)).ravel()
+    assert np.flatnonzero(np.isclose(top, 8, atol=0.1)).tolist() == [4, 5, 6][:limited]
+
+
+def test_a_quantised_file_keeps_its_scales_and_weights():
+    sketch = Sketch((6, 4, 4))
+    whole = sketch.rng.integers(-90, 90, (5, 6, 3, 3))
+    steps = sketch.rng.uniform(0.001, 0.01, 5).astype(np.float32)
+    weights = whole * steps[:, None, None, None]
+    name = sketch.conv(5, 3, weights=weights, weight_scale=steps, activation=RELU)
+    for zero_point in range(-128, 128, 5):
+        scales = {"x": FixedScale(0.0173, zero_point), name: FixedScale(0.031, -1 - zero_point)}
+        graph = quantise(sketch.network(scales=scales), None)
+        assert np.array_equal(graph.operators[0].weights, whole)
+        for tensor, fixed in scales.items():
+            assert (graph.tensors[tensor].scale == np.float32(fixed.scale)).all()
+            assert (graph.tensors[tensor].zero_point == fixed.zero_point).all()
+
+
+IMAGENET = Preprocessing(mean=(123.675, 116.28, 103.53), scale=(0.0171, 0.0175, 0.0174))
+CAFFE = Preprocessing(mean=(104, 117, 123), scale=(1, 2, 3), order="bgr")
+NEVER_ZERO = Preprocessing(mean=(-255,))
+
+
+@pytest.mark.parametrize(
+    ("preprocessing", "first", "extra_layers"),
+    [
+        (IMAGENET, "dense", 0),
+        (CAFFE, "dense", 0),
+        (IMAGENET, "depthwise", 0),
+        (CAFFE, "depthwise", 1),
+        (IMAGENET, "concat", 1),
+        (NEVER_ZERO, "dense", 1),
+    ],
+)
+def test_an_image_is_read_as_rgb_bytes(preprocessing, first, extra_layers):
+    sketch = Sketch((3, 6, 6))
+    if first == "concat":
+        sketch.put(ops.Concat, (6, 6, 6), "x", sketch.conv(3))
+    sketch.conv(3, 3, groups=3 if first == "depthwise" else 1)
+    network = sketch.network()
+    rgb = sketch.rng.integers(0, 256, (3, 6, 6)).astype(np.uint8)
+    x = preprocessing.normalise(rgb)
+    graph = quantise(network, calibrate(network, [x]), preprocessing)
+    assert len(graph.operators) == len(network.operators) + extra_layers
+    assert error_in_steps(network, graph, (rgb ^ 128).view(np.int8), x) < 3
