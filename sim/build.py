@@ -10,25 +10,24 @@ import pickle
 import re
 import shutil
 import sys
-from collections.abc import Iterator
 from dataclasses import dataclass
 from importlib.metadata import version
 from importlib.resources import files
 from pathlib import Path
 
-from litenpu import firmware
-from litenpu.sim.cache import cached, run_tool
+from litenpu.firmware.headers import headers
+from litenpu.sim.cache import cached, final_place, run_tool
 from litenpu.sim.system import System
 from litenpu.tools import require
 
 GATEWARE_SOURCES = {
     "litenpu": ["commands.py", "config.py", "graph.py", "status.py"],
     "litenpu.cores": ["**/*.py"],
-    "litenpu.firmware": ["__init__.py"],
     "litenpu.sim": ["build.py", "soc.py", "system.py"],
     "litenpu.soc": ["**/*.py"],
 }
 """By package, the files that can change the design."""
+FIRMWARE_SOURCES = {"litenpu.firmware": ["**/*.[chS]", "Makefile"]}
 
 VERILATOR_OPTIONS = [
     *("--cc", "--exe", "--top-module", "sim", "-o", "model.so", "-O3", "--no-timing"),
@@ -70,10 +69,10 @@ def build(system: System, trace: bool = False) -> Build:
     return Build(_model(design, system, trace) / "model.so", bios, design / "csr.csv")
 
 
-def gateware_sources() -> list[Path]:
+def source_files(sources: dict[str, list[str]]) -> list[Path]:
     return [
         path
-        for package, patterns in GATEWARE_SOURCES.items()
+        for package, patterns in sources.items()
         for pattern in patterns
         for path in sorted(Path(str(files(package))).glob(pattern))
     ]
@@ -88,7 +87,12 @@ def _design(system: System) -> Path:
             path.write_text(_timeless(path.read_text()).replace(str(folder), _HERE))
 
     libraries = [version(name) for name in ("litex", "litedram", "migen")]
-    inputs = [repr(system), sys.prefix, *libraries, *map(Path.read_bytes, gateware_sources())]
+    inputs = [
+        repr(system),
+        sys.prefix,
+        *libraries,
+        *map(Path.read_bytes, source_files(GATEWARE_SOURCES)),
+    ]
     return cached("design", inputs, f"Generating the {system.config.name} SoC", make)
 
 
@@ -130,40 +134,33 @@ def _self_contained(verilog: Path) -> str:
 
 
 def _bios(design: Path, system: System) -> Path:
-    generated = {path: (design / path).read_text() for path in _files(design, _GENERATED)}
-    variables = generated[_GENERATED / "variables.mak"]
-    sources = {
-        Path("firmware", name): text for name, text in firmware.sources(system.config).items()
-    }
+    generated = {path.name: path.read_text() for path in sorted((design / _GENERATED).iterdir())}
+    generated |= headers(system.config)  # The design's may be older than the firmware.
+    variables = generated["variables.mak"]
     compiler = _stamps("riscv64-unknown-elf-gcc")
 
     def make_libraries(folder: Path) -> None:
-        _write(folder, generated)
+        _write_generated(folder, generated, folder)
         _make_packages(folder, _C_LIBRARIES)
         shutil.rmtree(folder / "software/libc/newlib")
 
     def make_bios(folder: Path) -> None:
         inputs = [variables, *compiler]  # They use no address from the headers.
         libraries = cached("libc", inputs, "Compiling the C library", make_libraries)
-        _write(folder, generated | sources)
+        _write_generated(folder, generated, folder)
         for name in _C_LIBRARIES:
             shutil.copytree(libraries / "software" / name, folder / "software" / name)
         _make_packages(folder, [name for name in _packages(variables) if name not in _C_LIBRARIES])
-        final = {_GENERATED / "variables.mak": variables}
-        _write(folder, final, here=folder.with_suffix(""))
+        _write_generated(folder, generated, final_place(folder))
 
-    inputs = [*compiler, *map(str, sources), *sources.values(), *generated.values()]
+    inputs = [*compiler, *generated.values(), *map(Path.read_bytes, source_files(FIRMWARE_SOURCES))]
     return cached("bios", inputs, "Compiling the BIOS and the firmware", make_bios)
 
 
-def _files(root: Path, folder: Path) -> Iterator[Path]:
-    return (folder / name for name in sorted(os.listdir(root / folder)))
-
-
-def _write(folder: Path, texts: dict[Path, str], here: Path | None = None) -> None:
-    for path, text in texts.items():
-        (folder / path).parent.mkdir(parents=True, exist_ok=True)
-        (folder / path).write_text(text.replace(_HERE, str(here or folder)))
+def _write_generated(folder: Path, texts: dict[str, str], here: Path) -> None:
+    (folder / _GENERATED).mkdir(parents=True, exist_ok=True)
+    for name, text in texts.items():
+        (folder / _GENERATED / name).write_text(text.replace(_HERE, str(here)))
 
 
 def _packages(variables: str) -> dict[str, str]:

@@ -18,6 +18,8 @@ KEPT = 40
 """Products of one kind; the least recently used go first."""
 TOOL_SECONDS = 3600
 LOG_LINES = 20
+BOUND_TO_US = ("setpriv", "--pdeathsig", "TERM")
+"""A command after this ends with the calling thread, even if that is killed."""
 
 
 def cached(
@@ -38,6 +40,11 @@ def cached(
             _prune(product.parent)
         os.utime(product)
     return product
+
+
+def final_place(work: Path) -> Path:
+    """Where the folder given to a `make` function will stand."""
+    return work.with_suffix("")
 
 
 def _make_once(product: Path, make: Callable[[Path], None]) -> None:
@@ -76,7 +83,7 @@ def run_tool(command: Sequence[str | Path], folder: Path) -> str:
     environment = os.environ | {"PATH": path, "PYTHONHASHSEED": "0", "MAKEFLAGS": ""}
     name = Path(command[0]).name
     with subprocess.Popen(
-        ["setpriv", "--pdeathsig", "TERM", *command],
+        [*BOUND_TO_US, *command],
         cwd=folder,
         env=environment,
         stdin=subprocess.DEVNULL,

@@ -12,7 +12,8 @@ from litenpu.sim.system import System
 
 PROMPT = b"\x1b[92;1mlitex\x1b[0m> "
 LINE_BYTES = 62
-"""What the BIOS's line editor takes."""
+LINE_WORDS = 9
+"""What the BIOS takes. It does not check the words, and more would overrun its stack."""
 SLICE_CYCLES = 1000
 """Between two looks at the console; short enough for Ctrl-C to act at once."""
 BOOT_CYCLES = 20_000_000
@@ -74,6 +75,8 @@ def encode_line(line: str) -> bytes:
     """The keys that enter `line`. The BIOS would cut a long one short, and obey control keys."""
     if len(line) > LINE_BYTES or not (line.isascii() and line.isprintable()):
         raise Error(f"the BIOS takes lines of up to {LINE_BYTES} ASCII characters, not {line!r}")
+    if line.count(" ") >= LINE_WORDS:
+        raise Error(f"the BIOS takes lines of up to {LINE_WORDS} words, not {line!r}")
     return f"{line}\n".encode()
 
 

@@ -20,7 +20,7 @@ class Splitter(LiteXModule):
     """Turns each beat address on `sink` into the addresses of the port's words on `source`.
 
     `source.part` is the word's place in a wide beat, and `source.lane` a narrow beat's place in
-    the word. `last` stays on the last word alone. No latency; one word a cycle.
+    the word. `last` marks the end of each beat. No latency; one word a cycle.
     """
 
     def __init__(self, sink: stream.Endpoint, beat_bits: int, port: LiteDRAMNativePort) -> None:
@@ -34,7 +34,7 @@ class Splitter(LiteXModule):
         final = source.part == self.parts - 1
         self.comb += [
             source.valid.eq(sink.valid),
-            source.last.eq(sink.last & final),
+            source.last.eq(final),
             sink.ready.eq(source.ready & final),
         ]
         if part_bits:

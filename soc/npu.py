@@ -8,9 +8,9 @@ from migen import ClockDomainsRenamer
 from litenpu.config import DEFAULT_CONFIG, Config, get_config
 from litenpu.cores.accelerator import Accelerator, verilog
 from litenpu.errors import Error
-from litenpu.firmware import add_firmware
 from litenpu.soc.memory import Reader, Writer
 from litenpu.soc.registers import Registers
+from litenpu.soc.software import add_software
 
 VERILOG_FILE = "litenpu_core.v"
 
@@ -38,7 +38,7 @@ class NPU(Registers):
         source.parent.mkdir(parents=True, exist_ok=True)
         source.write_text(verilog(self.config))
         builder.soc.platform.add_source(str(source))
-        add_firmware(builder, self.config)
+        add_software(builder, self.config)
 
 
 def add_npu(

@@ -1,0 +1,117 @@
+"""The `remote` backend: a running SoC, reached through `litex_server`."""
+
+import socket
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Self
+
+from litex.tools.litex_client import RemoteClient
+from litex.tools.remote.etherbone import EtherboneIPC
+
+from litenpu.backend import Frame, Mode
+from litenpu.errors import Error
+from litenpu.files import PathLike
+from litenpu.graph import Int8
+from litenpu.link import AddressMap, Link
+from litenpu.program import Program
+from litenpu.sequencer import Sequencer
+
+HOST, PORT, CSR_CSV = "localhost", 1234, "csr.csv"
+"""The defaults of LiteX's own tools."""
+ANSWER_SECONDS = 10.0
+
+
+class _Client(RemoteClient):
+    """Fails on a dead link, where LiteX's client would return zeros."""
+
+    def __init__(self, host: str, port: int, csr_csv: PathLike, timeout: float) -> None:
+        try:
+            super().__init__(host, port, csr_csv=csr_csv)
+        except (KeyError, ValueError, IndexError) as error:
+            raise Error(f"LiteX cannot read {csr_csv}: {error}") from error
+        self._server = f"litex_server at {host}:{port}"
+        try:
+            self.socket = socket.create_connection((host, port), timeout)
+        except (OSError, OverflowError, UnicodeError) as error:
+            raise Error(f"cannot reach {self._server}: {error}") from error
+        self.binded = True
+        with self._guarded():
+            # Otherwise a read that follows a write waits for a delayed acknowledgement.
+            self.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            self._receive_server_info()
+
+    def receive_packet(self, connection: socket.socket, address_bytes: int) -> bytes:
+        packet = EtherboneIPC.receive_packet(self, connection, address_bytes)
+        if not packet:
+            raise ConnectionError("no answer")
+        return packet
+
+    def read(self, address: int, length: int) -> list[int]:
+        with self._guarded():
+            return super().read(address, length)
+
+    def write(self, address: int, words: list[int]) -> None:
+        with self._guarded():
+            super().write(address, words)
+
+    @contextmanager
+    def _guarded(self) -> Iterator[None]:
+        if not self.binded:
+            raise Error(f"the link to {self._server} is closed")
+        try:
+            yield
+        except BaseException as error:
+            self.close()  # A late answer would be taken for that of the next read.
+            if isinstance(error, OSError):
+                raise Error(f"the link to {self._server} is dead: {error}") from error
+            raise
+
+
+class RemoteLink(Link):
+    """A connection to `litex_server`. `csr_csv` is the one written with the SoC's build."""
+
+    def __init__(
+        self,
+        host: str = HOST,
+        port: int = PORT,
+        csr_csv: PathLike = CSR_CSV,
+        timeout: float = ANSWER_SECONDS,
+    ) -> None:
+        address_map = AddressMap.load(csr_csv)
+        self._client = _Client(host, port, csr_csv, timeout)
+        super().__init__(self._client, address_map)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._client.close()
+
+
+class RemoteBackend:
+    """Runs a program with the Python sequencer, and leaves decoding to the host."""
+
+    def __init__(
+        self, program: Program, host: str = HOST, port: int = PORT, csr_csv: PathLike = CSR_CSV
+    ) -> None:
+        self._link = RemoteLink(host, port, csr_csv)
+        try:
+            self._sequencer = Sequencer(self._link, program)
+        except BaseException:
+            self.close()
+            raise
+
+    def run(
+        self,
+        values: Int8,
+        mode: Mode = Mode.QUEUE,
+        trace_skip: int | None = None,
+        decode: bool = True,
+    ) -> Frame:
+        return self._sequencer.run(values, mode, trace_skip)
+
+    def close(self) -> None:
+        self._link.close()

@@ -1,0 +1,51 @@
+"""The `sim` backend: the firmware runs each frame on the simulated SoC."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from litenpu.backend import Frame, Mode
+from litenpu.bundle import read_report
+from litenpu.files import PathLike
+from litenpu.graph import Int8
+from litenpu.program import Program
+from litenpu.progress import step
+from litenpu.sequencer import Loaded, cycle_limit
+from litenpu.sim.simulator import COMMAND_CYCLES, Simulator
+from litenpu.sim.system import System
+
+
+class SimBackend:
+    """Boots once. `system` chooses another SoC than the ZC706's round the accelerator."""
+
+    def __init__(
+        self, program: Program, waveform: PathLike | None = None, system: System | None = None
+    ) -> None:
+        self._cycles = COMMAND_CYCLES + cycle_limit(program)
+        trace = Path(waveform) if waveform else None
+        self._simulator = Simulator(system or System(program.config), trace)
+        try:
+            # Trusted, since no link lies between the host and the DRAM to damage the weights.
+            self._loaded = Loaded(self._simulator.link(), program, trusted=True)
+        except BaseException:
+            self.close()
+            raise
+
+    def run(
+        self,
+        values: Int8,
+        mode: Mode = Mode.QUEUE,
+        trace_skip: int | None = None,
+        decode: bool = True,
+    ) -> Frame:
+        loaded = self._loaded
+        loaded.write_input(values)
+        loaded.link.set("trace_skip", trace_skip or 0)
+        words = ["npu_frame", *["step"] * (mode == Mode.STEP), *["raw"] * (not decode)]
+        with step(f"Simulating {loaded.program.name}"):
+            self._simulator.type(" ".join(words), self._cycles)
+        report = read_report(loaded.program, loaded.link.read)
+        trace = () if trace_skip is None or mode == Mode.STEP else loaded.trace(trace_skip)
+        return replace(report, outputs=loaded.outputs(), trace=trace)
+
+    def close(self) -> None:
+        self._simulator.close()
