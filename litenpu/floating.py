@@ -1,6 +1,6 @@
 """Evaluates a float graph with ONNX Runtime."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from functools import singledispatchmethod
 from typing import Any
 
@@ -25,18 +25,29 @@ def sum_of(tensor: str) -> str:
 
 
 class Evaluator:
-    """Gives `tensors` (by default the outputs) for an input map. Fixed scales are ignored."""
+    """Computes `tensors` from `sources`: by default the network's outputs from its input.
 
-    def __init__(self, network: Network, tensors: Iterable[str] | None = None) -> None:
-        self._input = network.input
+    Fixed scales are ignored.
+    """
+
+    def __init__(
+        self,
+        network: Network,
+        tensors: Iterable[str] | None = None,
+        sources: Iterable[str] | None = None,
+    ) -> None:
+        self._sources = list(dict.fromkeys(sources or [network.input]))
         self._tensors = list(dict.fromkeys(network.outputs if tensors is None else tensors))
         export = _Export(network)
         self._session = runtime.session(
-            runtime.model(export.nodes, [self._input], self._tensors, export.constants)
+            runtime.model(export.nodes, self._sources, self._tensors, export.constants)
         )
 
     def __call__(self, x: Floats) -> dict[str, Floats]:
-        feeds = {self._input: np.ascontiguousarray(x[None], np.float32)}
+        return self.run({self._sources[0]: x})
+
+    def run(self, maps: Mapping[str, Floats]) -> dict[str, Floats]:
+        feeds = {name: np.ascontiguousarray(maps[name][None], np.float32) for name in self._sources}
         values = self._session.run(self._tensors, feeds)
         return {name: value[0] for name, value in zip(self._tensors, values, strict=True)}
 

@@ -1,6 +1,7 @@
 """Functions of one value, which the accelerator looks up in its activation table."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cache
 from itertools import count
 
 import numpy as np
@@ -22,6 +23,18 @@ class Function:
         model = runtime.model(self.nodes("x", "y"), ["x"], ["y"])
         return runtime.session(model).run(None, {"x": np.asarray(x, np.float32)})[0]
 
+    def of(self, inner: "Function") -> "Function":
+        """This function, applied to the result of `inner`."""
+
+        @cache
+        def substitute(term: Function) -> Function:
+            if term is ARGUMENT:
+                return inner
+            operands = (substitute(x) if isinstance(x, Function) else x for x in term.operands)
+            return replace(term, operands=tuple(operands))
+
+        return substitute(self)
+
     def nodes(self, argument: str, result: str) -> list[onnx.NodeProto]:
         """ONNX nodes that compute the tensor `result` from the tensor `argument`."""
         nodes = []
@@ -30,8 +43,9 @@ class Function:
 
         def emit(term: Function | float) -> str:
             if not isinstance(term, Function):
-                nodes.append(onnx.helper.make_node("Constant", [], [next(fresh)], value_float=term))
-                return nodes[-1].output[0]
+                name = next(fresh)
+                nodes.append(onnx.helper.make_node("Constant", [], [name], value_float=float(term)))
+                return name
             if term not in names:
                 inputs = [emit(operand) for operand in term.operands]
                 names[term] = next(fresh)

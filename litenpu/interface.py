@@ -50,6 +50,14 @@ class Interface:
     tail_nodes: tuple[str, ...] = ()
     """The nodes of the tail, each as "name (operator)"."""
 
+    @classmethod
+    def of_maps(
+        cls, shapes: Mapping[str, tuple[int, int, int]], source: str, outputs: tuple[str, ...]
+    ) -> "Interface":
+        """For a model whose input and outputs are the maps themselves, in a batch of one."""
+        first, *rest = (Port(n, (1, *shapes[n]), n, shapes[n]) for n in (source, *outputs))
+        return cls(first, tuple(rest), outputs)
+
     def results(self, maps: Mapping[str, NDArray[np.float32]]) -> dict[str, NDArray[np.float32]]:
         """The model's outputs, from the real values of the accelerator's."""
         values = {port.name: port.from_map(maps[port.tensor]) for port in self.ports}

@@ -1,0 +1,29 @@
+"""Turns a model's file into a `Model`."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from litenpu.errors import Error
+from litenpu.files import PathLike
+from litenpu.graph import Pair
+from litenpu.importers import darknet
+from litenpu.model import Model
+
+
+def load(
+    path: PathLike, input_shape: Sequence[int] | None = None, size: Pair | None = None
+) -> Model:
+    """An `.onnx`, or a Darknet `.cfg` with its `.weights` beside it.
+
+    The free axes of an ONNX model's input come from `size`, a (height, width), or else from
+    `input_shape`, that of a sample. `size` also replaces the size in a `.cfg`.
+    """
+    path = Path(path)
+    # Parameters that are not finite are refused by name once all is folded.
+    with np.errstate(all="ignore"):
+        match path.suffix.lower():
+            case ".cfg":
+                return darknet.load(path, size)
+    raise Error(f"{path} is neither an .onnx file nor a Darknet .cfg")

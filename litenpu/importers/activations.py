@@ -1,0 +1,76 @@
+"""The algebra of activations: what one after another amounts to."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from litenpu.functions import ARGUMENT, Function
+from litenpu.network import Activation, FixedScale, Floats
+
+
+def uniform(values: float | Floats) -> float | None:
+    """The value that all channels share, if they do."""
+    flat = np.ravel(values)
+    return float(flat[0]) if (flat == flat[0]).all() else None
+
+
+def is_linear(activation: Activation) -> bool:
+    shape = uniform(activation.slope), activation.low, activation.high
+    return not activation.function and shape == (1, -np.inf, np.inf)
+
+
+def is_rising(activation: Activation) -> bool:
+    return not activation.function and bool(np.all(activation.slope >= 0))
+
+
+def clip(low: float, high: float) -> Activation:
+    if not low <= 0 <= high:
+        return Activation(function=_clipped(ARGUMENT, low, high))
+    return Activation(slope=0.0, high=high) if low == 0 else Activation(low=low, high=high)
+
+
+def bounds(fixed: FixedScale) -> tuple[float, float]:
+    return (-128 - fixed.zero_point) * fixed.scale, (127 - fixed.zero_point) * fixed.scale
+
+
+def as_function(
+    activation: Activation, scale: float | Floats = 1.0, offset: float | Floats = 0.0
+) -> Function | None:
+    """activation(scale × x + offset) as one function of x, if all channels share one."""
+    factor, term, slope = uniform(scale), uniform(offset), uniform(activation.slope)
+    if factor is None or term is None or slope is None:
+        return None
+    value = ARGUMENT
+    if factor != 1:
+        value = Function("Mul", (value, factor))
+    if term != 0:
+        value = Function("Add", (value, term))
+    if slope != 1:
+        value = Function("LeakyRelu", (value,), (("alpha", slope),))
+    value = _clipped(value, activation.low, activation.high)
+    return activation.function.of(value) if activation.function else value
+
+
+def compose(first: Activation, second: Activation, between: FixedScale | None) -> Activation | None:
+    """`second` after `first`, if one activation can do both."""
+    if first.function:
+        outer = as_function(second)
+        return outer and replace(first, function=outer.of(first.function))
+    if is_linear(first) and not between:
+        return second
+    slope = uniform(second.slope)
+    if slope is None or slope < 0 or not is_rising(first):
+        return None
+    return Activation(
+        slope=first.slope * slope,
+        low=max(first.low * slope if slope else -np.inf, second.low),
+        high=min(first.high, second.high),
+        function=second.function,
+        function_scale=second.function_scale or (between if second.function else None),
+    )
+
+
+def _clipped(value: Function, low: float, high: float) -> Function:
+    if low != -np.inf:
+        value = Function("Max", (value, low))
+    return value if high == np.inf else Function("Min", (value, high))

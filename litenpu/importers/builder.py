@@ -1,0 +1,335 @@
+"""Builds a float graph one step at a time, checking shapes and limits as it goes."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from math import prod
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from litenpu import network as ops
+from litenpu.errors import Error
+from litenpu.graph import Pair
+from litenpu.importers import activations, limits
+from litenpu.importers.folding import fold
+from litenpu.network import LINEAR, Activation, FixedScale, Floats, Network, Shape
+
+
+@dataclass(frozen=True)
+class Window:
+    """Where a kernel goes on a map. `before` pads the top and left, `after` the other sides."""
+
+    kernel: Pair = (1, 1)
+    stride: Pair = (1, 1)
+    dilation: Pair = (1, 1)
+    before: Pair = (0, 0)
+    after: Pair = (0, 0)
+
+    def __post_init__(self) -> None:
+        if min(*self.kernel, *self.stride, *self.dilation) < 1:
+            raise Error("kernel sizes, strides and dilations must be at least 1")
+        limits.check(
+            "pixels in a stride or dilation", max(self.stride + self.dilation), limits.STEP
+        )
+
+    @classmethod
+    def square(cls, kernel: int, stride: int = 1, padding: int = 0) -> "Window":
+        return cls((kernel, kernel), (stride, stride), (1, 1), (padding,) * 2, (padding,) * 2)
+
+    def reach(self, axis: int) -> int:
+        return (self.kernel[axis] - 1) * self.dilation[axis] + 1
+
+    def size(self, shape: Shape) -> Pair:
+        """The rows and columns of the result on a map of `shape`."""
+        padded = [shape[1 + axis] + self.before[axis] + self.after[axis] for axis in (0, 1)]
+        limits.check_map((1, *padded))
+        rows, columns = ((padded[a] - self.reach(a)) // self.stride[a] + 1 for a in (0, 1))
+        if min(rows, columns) < 1:
+            raise Error(f"a kernel of {self.kernel} does not fit a map of {shape[1:]}")
+        return rows, columns
+
+    def taps_within(self, axis: int, count: int, start: int, end: int) -> ops.Int32:
+        """For each of `count` places of the kernel, its taps from `start` up to `end`."""
+        first = np.arange(count) * self.stride[axis] - self.before[axis]
+        below = (-((first - edge) // self.dilation[axis]) for edge in (end, start))
+        return np.subtract(*(np.clip(n, 0, self.kernel[axis]) for n in below)).astype(np.int32)
+
+    @property
+    def placement(self) -> dict[str, Pair]:
+        return {"stride": self.stride, "dilation": self.dilation, "padding": self.before}
+
+
+class Builder:
+    """Each method adds an operator and returns its result, a tensor that is `name` if that is new.
+
+    The steps of one layer may be named `layer#step`: their operators are all called `layer`.
+    """
+
+    def __init__(self, source: str, shape: Shape) -> None:
+        limits.check_map(shape)
+        self.input = source
+        self.shapes = {source: shape}
+        self.scales: dict[str, FixedScale] = {}
+        self.producers: dict[str, ops.Operator] = {}
+        self._macs: dict[str, int] = {}
+        self._weights = 0
+
+    def conv(
+        self,
+        name: str,
+        source: str,
+        weights: Floats,
+        bias: ArrayLike,
+        window: Window,
+        groups: int = 1,
+        **more: Any,
+    ) -> str:
+        shape = (len(weights), *window.size(self.shapes[source]))
+        output = self._filter(ops.Conv, name, source, shape, weights, bias, window, groups, **more)
+        self._macs[output] = weights.size * prod(shape[1:])
+        return output
+
+    def conv_transpose(
+        self,
+        name: str,
+        source: str,
+        weights: Floats,
+        bias: ArrayLike,
+        window: Window,
+        groups: int = 1,
+        **more: Any,
+    ) -> str:
+        """The window's padding is cropped from the result."""
+        size = self.shapes[source][1:]
+        rows, columns = (
+            (size[a] - 1) * window.stride[a] + window.reach(a) - window.before[a] - window.after[a]
+            for a in (0, 1)
+        )
+        shape = len(weights), rows, columns
+        kind = ops.ConvTranspose
+        output = self._filter(kind, name, source, shape, weights, bias, window, groups, **more)
+        self._macs[output] = weights.size * prod(size)
+        return output
+
+    def pointwise(
+        self,
+        name: str,
+        source: str,
+        scale: ArrayLike = 1.0,
+        offset: ArrayLike = 0.0,
+        activation: Activation = LINEAR,
+    ) -> str:
+        """activation(scale × x + offset), with one scale and offset or one for each channel."""
+        return self._copy(name, source, Window(), scale, offset, activation=activation)
+
+    def activate(self, name: str, source: str, activation: Activation) -> str:
+        if activations.is_linear(activation):
+            return source
+        return self.pointwise(name, source, activation=activation)
+
+    def batch_norm(self, name: str, source: str, terms: Sequence[Floats], epsilon: float) -> str:
+        """`terms` are the scale, the offset, the mean and the variance."""
+        scale, offset, mean, variance = (np.asarray(term, np.float64) for term in terms)
+        factor = scale / np.sqrt(variance + epsilon)
+        return self.pointwise(name, source, factor, offset - mean * factor)
+
+    def reframe(self, name: str, source: str, window: Window, fill: float = 0.0) -> str:
+        """Pads, crops or subsamples: the pixels that a window of one tap visits."""
+        if window == Window():
+            return source
+        pad_value = np.full(self.shapes[source][0], fill, np.float32) if fill else None
+        return self._copy(name, source, window, 1.0, 0.0, pad_value=pad_value)
+
+    def quantise(self, name: str, source: str, fixed: FixedScale) -> str:
+        """`source`, saturated to the range of `fixed` and stored with that scale."""
+        if self.scales.get(source) == fixed:
+            return source
+        low, high = activations.bounds(fixed)
+        inherited = self._inherited_bounds(source)
+        if inherited and low - fixed.scale <= inherited[0] and inherited[1] <= high + fixed.scale:
+            return source
+        output = self.pointwise(name, source, activation=activations.clip(low, high))
+        self.scales[output] = fixed
+        return output
+
+    def max_pool(self, name: str, source: str, window: Window) -> str:
+        shape = self._pooled(source, window)
+        return self._add(
+            ops.MaxPool, name, [source], shape, kernel=window.kernel, **window.placement
+        )
+
+    def average_pool(
+        self, name: str, source: str, window: Window, counted: Window | None = None
+    ) -> str:
+        """The taps on the map count towards the divisor, and those on the padding of `counted`."""
+        shape, counted = self._pooled(source, window), counted or Window()
+        divisors = tuple(
+            window.taps_within(a, shape[1 + a], -counted.before[a], size + counted.after[a])
+            for a, size in enumerate(self.shapes[source][1:])
+        )
+        return self._add(
+            ops.AveragePool,
+            name,
+            [source],
+            shape,
+            kernel=window.kernel,
+            divisors=divisors,
+            **window.placement,
+        )
+
+    def covering(self, source: str) -> Window:
+        """The window of a global pool or a fully connected layer."""
+        return Window(self.shapes[source][1:])
+
+    def add(self, name: str, first: str, second: str, weight: ArrayLike = 1.0) -> str:
+        """first + weight × second"""
+        shape = self.shapes[first]
+        if self.shapes[second] != shape:
+            raise Error(f"maps of {shape} and {self.shapes[second]} cannot be added")
+        weights = np.stack([_each(1.0, shape), _each(weight, shape)])
+        return self._add(
+            ops.Add, name, [first, second], shape, weights=weights, bias=_each(0, shape)
+        )
+
+    def gate(self, name: str, source: str, gate: str) -> str:
+        shape = self.shapes[source]
+        if self.shapes[gate] != (shape[0], 1, 1):
+            raise Error(f"a map of {self.shapes[gate]} is no gate for one of {shape}")
+        return self._add(ops.Gate, name, [source, gate], shape, bias=_each(0, shape))
+
+    def concat(self, name: str, sources: Sequence[str]) -> str:
+        shapes = [self.shapes[source] for source in sources]
+        if len({shape[1:] for shape in shapes}) > 1:
+            raise Error(f"maps of different sizes cannot be joined: {', '.join(map(str, shapes))}")
+        if len(sources) == 1:
+            return sources[0]
+        shape = (sum(shape[0] for shape in shapes), *shapes[0][1:])
+        return self._add(ops.Concat, name, sources, shape)
+
+    def gather(self, name: str, source: str, channels: ArrayLike) -> str:
+        chosen = np.asarray(channels, np.int32)
+        if np.array_equal(chosen, np.arange(self.shapes[source][0])):
+            return source
+        shape = (len(chosen), *self.shapes[source][1:])
+        return self._add(ops.Gather, name, [source], shape, channels=chosen)
+
+    def upsample(self, name: str, source: str, factor: Pair) -> str:
+        if factor == (1, 1):
+            return source
+        channels, rows, columns = self.shapes[source]
+        shape = channels, rows * factor[0], columns * factor[1]
+        return self._add(ops.Upsample, name, [source], shape, factor=factor)
+
+    def computed(self, tensor: str) -> str:
+        """`tensor` as the result of an operator, which an output has to be."""
+        return self.pointwise("copy", tensor) if tensor == self.input else tensor
+
+    def finish(self, outputs: Iterable[str]) -> Network:
+        """The network of what `outputs` depend on, with all folded that can be."""
+        results = tuple(dict.fromkeys(outputs))
+        needed, operators = set(results), []
+        for operator in reversed(self.producers.values()):
+            if operator.output in needed:
+                needed.update(operator.inputs)
+                operators.append(operator)
+        macs = sum(self._macs.get(tensor, 0) for tensor in needed)
+        network = fold(
+            Network(self.shapes, tuple(operators[::-1]), self.input, results, macs, self.scales)
+        )
+        limits.check(
+            "values in all maps", sum(map(prod, network.shapes.values())), limits.ALL_VALUES
+        )
+        for operator in network.operators:
+            _check_finite(operator)
+        return network
+
+    def _add(
+        self,
+        kind: type[ops.Operator],
+        name: str,
+        inputs: Sequence[str],
+        shape: Shape,
+        **fields: Any,
+    ) -> str:
+        limits.check_map(shape)
+        output = f"{name}#{len(self.shapes)}" if name in self.shapes else name
+        self.shapes[output] = shape
+        layer = name.partition("#")[0]
+        self.producers[output] = kind(name=layer, inputs=tuple(inputs), output=output, **fields)
+        return output
+
+    def _filter(
+        self,
+        kind: type[ops.Filter],
+        name: str,
+        source: str,
+        shape: Shape,
+        weights: Floats,
+        bias: ArrayLike,
+        window: Window,
+        groups: int,
+        **more: Any,
+    ) -> str:
+        channels = self.shapes[source][0]
+        if (
+            groups < 1
+            or shape[0] % groups
+            or weights.shape[1:] != (channels / groups, *window.kernel)
+        ):
+            raise Error(
+                f"weights of {weights.shape} in {groups} groups do not fit {channels} channels"
+            )
+        self._weights += weights.size
+        limits.check("weights", self._weights, limits.WEIGHTS)
+        fields = {"weights": weights, "bias": _each(bias, shape), "groups": groups}
+        return self._add(kind, name, [source], shape, **fields, **window.placement, **more)
+
+    def _copy(
+        self,
+        name: str,
+        source: str,
+        window: Window,
+        scale: ArrayLike,
+        offset: ArrayLike,
+        **more: Any,
+    ) -> str:
+        shape = (self.shapes[source][0], *window.size(self.shapes[source]))
+        weights = _each(scale, shape).reshape(-1, 1, 1, 1)
+        return self._filter(
+            ops.Conv, name, source, shape, weights, offset, window, shape[0], **more
+        )
+
+    def _pooled(self, source: str, window: Window) -> Shape:
+        channels, *size = self.shapes[source]
+        result = window.size(self.shapes[source])
+        if not all(window.taps_within(a, result[a], 0, size[a]).all() for a in (0, 1)):
+            raise Error("a pooling window lies wholly in the padding")
+        return channels, *result
+
+    def _inherited_bounds(self, tensor: str) -> tuple[float, float] | None:
+        """The range of a tensor that only moves values whose scales are fixed."""
+        pending, found, seen = [tensor], [], set()
+        while pending:
+            operator = self.producers.get(pending.pop())
+            if not isinstance(operator, ops.MaxPool | ops.Concat | ops.Gather | ops.Upsample):
+                return None
+            for source in set(operator.inputs) - seen:
+                seen.add(source)
+                if source in self.scales:
+                    found += activations.bounds(self.scales[source])
+                else:
+                    pending.append(source)
+        return min(found), max(found)
+
+
+def _each(values: ArrayLike, shape: Shape) -> Floats:
+    return np.broadcast_to(np.asarray(values, np.float32), shape[:1])
+
+
+def _check_finite(operator: ops.Operator) -> None:
+    arrays = [value for value in vars(operator).values() if isinstance(value, np.ndarray)]
+    if isinstance(operator, ops.Activated):
+        arrays.append(np.asarray(operator.activation.slope))
+    if not all(np.isfinite(array).all() for array in arrays):
+        raise Error(f"the parameters of {operator.name!r} hold NaN or infinity")

@@ -1,0 +1,42 @@
+"""The largest models that are imported. They are checked before anything large is allocated."""
+
+import stat
+from math import prod
+from pathlib import Path
+
+from litenpu.errors import Error
+from litenpu.files import explained
+
+WEIGHTS = 150_000_000
+FILE_BYTES = 4 * WEIGHTS + 2**24
+TEXT_BYTES = 2**22
+NODES = 20_000
+SIDE = 2**14
+"""Rows, or columns, of a map."""
+MAP_VALUES = 2**26
+ALL_VALUES = 2**29
+"""Values of all maps together."""
+STEP = 255
+"""A stride or a dilation."""
+
+
+def check(what: str, count: int, limit: int) -> None:
+    if count > limit:
+        raise Error(f"too large: {count:,} {what}, and the limit is {limit:,}")
+
+
+def check_map(shape: tuple[int, ...]) -> None:
+    size = "×".join(map(str, shape))
+    if min(shape) < 1:
+        raise Error(f"a map of {size} is empty")
+    check(f"pixels along a map of {size}", max(shape[1:]), SIDE)
+    check(f"values in a map of {size}", prod(shape), MAP_VALUES)
+
+
+def read_model(path: Path, limit: int = FILE_BYTES) -> bytes:
+    with explained("read", path):
+        status = path.stat()
+        if not stat.S_ISREG(status.st_mode):
+            raise Error(f"cannot read {path}: it is not a file")
+        check(f"bytes in {path}", status.st_size, limit)
+        return path.read_bytes()

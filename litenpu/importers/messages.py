@@ -1,0 +1,14 @@
+"""Says where in a model a refusal arose."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from litenpu.errors import Error
+
+
+@contextmanager
+def about(place: str) -> Iterator[None]:
+    try:
+        yield
+    except Error as error:
+        raise Error(f"{place}: {error}") from error

@@ -1,0 +1,55 @@
+"""Gives a network seeded weights under which every layer's values are spread out."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from litenpu import network as ops
+from litenpu.floating import Evaluator, sum_of
+from litenpu.model import Model
+from litenpu.network import Floats, Network
+
+FEWEST_PIXELS = 16
+"""A smaller map says too little about each channel, and is normalised as a whole."""
+
+
+def seeded(model: Model, seed: int = 0) -> Model:
+    """Weights are random, then scaled as a batch norm would on an input of uniform noise."""
+    network, rng = model.network, np.random.default_rng(seed)
+    sample = rng.random(network.shapes[network.input], np.float32)
+    if model.preprocessing:
+        sample = model.preprocessing.normalise((sample * 256).astype(np.uint8))
+    last_reader = {name: operator for operator in network.operators for name in operator.inputs}
+    values, operators = {network.input: sample}, []
+    for operator in network.operators:
+        finished = [name for name in set(operator.inputs) if last_reader[name] is operator]
+        if isinstance(operator, ops.Conv):
+            operator = _normalised(network, operator, values, rng)
+        values[operator.output] = _evaluate(network, operator, values, operator.output)
+        operators.append(operator)
+        for name in finished:
+            del values[name]
+    return replace(model, network=replace(network, operators=tuple(operators)))
+
+
+def _normalised(
+    network: Network, conv: ops.Conv, values: dict[str, Floats], rng: np.random.Generator
+) -> ops.Conv:
+    weights = rng.random(conv.weights.shape, np.float32) - np.float32(0.5)
+    conv = replace(conv, weights=weights, bias=np.zeros_like(conv.bias))
+    sums = _evaluate(network, conv, values, sum_of(conv.output))
+    axes = (1, 2) if sums[0].size >= FEWEST_PIXELS else None
+    spread = np.maximum(sums.std(axes), np.float32(1e-3))
+    offset = rng.uniform(-0.25, 0.5, len(weights)).astype(np.float32)
+    return replace(
+        conv,
+        weights=weights / np.reshape(spread, (-1, 1, 1, 1)),
+        bias=offset - sums.mean(axes) / spread,
+    )
+
+
+def _evaluate(
+    network: Network, operator: ops.Operator, values: dict[str, Floats], tensor: str
+) -> Floats:
+    evaluator = Evaluator(replace(network, operators=(operator,)), [tensor], operator.inputs)
+    return evaluator.run(values)[tensor]
