@@ -1,0 +1,78 @@
+"""Writes the register reference: `python -m litenpu.soc.reference > docs/registers.md`."""
+
+from collections.abc import Iterator
+
+from litex.soc.interconnect.csr import CSRField, CSRStatus, CSRStorage
+
+from litenpu.commands import COMMAND_WORDS
+from litenpu.config import DEFAULT_CONFIG, get_config
+from litenpu.cores.ports import Ports
+from litenpu.soc.registers import Registers
+
+_INTRODUCTION = """\
+# Registers
+
+<!-- Generated: python -m litenpu.soc.reference > docs/registers.md -->
+
+Every register is one 32-bit word. Offsets count from `CSR_NPU_BASE`, which a build's `csr.csv` and
+`csr.h` give; there each name starts with `npu_`. Writable registers reset to 0.
+
+## A run
+
+1. Compare `format_version` and the geometry, `pixels` to `beat_vectors`, with the program's.
+2. Write the four bases, the window and `cycle_limit`. The window is empty after reset, so nothing
+   can be read or written until it is set.
+3. For a queue, write `queue_address` and `queue_length`, then 1 to `control`. For a step, write
+   the command words, then 3 to `control`. The settings are captured at this moment.
+4. Wait for the interrupt, or for `status.busy` to fall. Every run ends in the same way, with no
+   access in flight, and `status.fault` says how it went.
+5. Read the counters, and write 1 to `ev_pending`. The next run may follow, also after a fault.
+
+## All registers
+
+| Offset | Name | Access | Bits | Meaning |
+|---|---|---|---|---|"""
+
+_EVENTS = {
+    "ev_status": "Always 0, since the one event is a pulse.",
+    "ev_pending": "Set when a run ends, well or not. Write 1 to clear it.",
+    "ev_enable": "1 lets `ev_pending` raise the interrupt.",
+}
+
+
+def reference() -> str:
+    config = get_config(DEFAULT_CONFIG)
+    registers = Registers(Ports(config), config, memory_bytes=1 << 32).get_csrs()
+    lines = [_INTRODUCTION, *_summary(registers)]
+    for register in registers:
+        if hasattr(register, "fields") and register.name not in _EVENTS:
+            lines += ["", f"## `{register.name}`", "", *_fields(register.fields.fields)]
+    return "\n".join(lines) + "\n"
+
+
+def _summary(registers: list[CSRStatus | CSRStorage]) -> Iterator[str]:
+    for index, register in enumerate(registers):
+        offset, name = f"0x{4 * index:03x}", f"`{register.name}`"
+        if register.name == "command0":
+            offset += f" to 0x{4 * (index + COMMAND_WORDS - 1):03x}"
+            name += f" to `command{COMMAND_WORDS - 1}`"
+        elif register.name.startswith("command"):
+            continue
+        access = "read" if getattr(register, "read_only", False) else "read, write"
+        meaning = _EVENTS.get(register.name, register.description)
+        yield f"| {offset} | {name} | {access} | {register.size} | {meaning} |"
+
+
+def _fields(fields: list[CSRField]) -> Iterator[str]:
+    yield from ["| Bits | Field | Meaning |", "|---|---|---|"]
+    for field in fields:
+        top = f"{field.offset + field.size - 1}:" if field.size > 1 else ""
+        yield f"| {top}{field.offset} | `{field.name}` | {field.description} |"
+    for field in fields:
+        if field.values:
+            yield from ["", f"| `{field.name}` | Name | Meaning |", "|---|---|---|"]
+            yield from (f"| {value} | `{name}` | {words} |" for value, name, words in field.values)
+
+
+if __name__ == "__main__":
+    print(reference(), end="")
