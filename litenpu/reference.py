@@ -1,5 +1,6 @@
 """The bit-exact reference: the definitions in `litenpu.graph`, evaluated with NumPy."""
 
+from collections import ChainMap
 from functools import reduce
 
 import numpy as np
@@ -30,11 +31,15 @@ EXACT_TERMS = 1024
 """Any sum of this many int8 products is at most 2^24, so float32 holds it exactly."""
 
 
-def evaluate(graph: Graph, x: Int8) -> dict[str, Int8]:
-    """Every tensor of the graph, by name, for the stored input `x`."""
+def evaluate(graph: Graph, x: Int8, given: dict[str, Int8] | None = None) -> dict[str, Int8]:
+    """Every tensor of the graph, by name, for the stored input `x`.
+
+    Operators read the tensors in `given` in place of the computed ones.
+    """
     values = {graph.input: x}
+    readable = ChainMap(given or {}, values)
     for operator in graph.operators:
-        inputs = [values[name] for name in operator.inputs]
+        inputs = [readable[name] for name in operator.inputs]
         shape = graph.tensors[operator.output].shape
         if isinstance(operator, Conv) and (part := operator.part):
             whole = values.setdefault(operator.output, np.zeros(shape, np.int8))

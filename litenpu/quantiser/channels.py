@@ -10,6 +10,12 @@ ROUTING = (Concat, Gather, MaxPool, Upsample)
 Numbers = NDArray[np.intp]
 
 
+def operands(network: Network) -> list[str]:
+    """The tensors that arithmetic reads."""
+    arithmetic = (op for op in network.operators if not isinstance(op, ROUTING))
+    return list(dict.fromkeys(name for operator in arithmetic for name in operator.inputs))
+
+
 class Channels:
     """Numbers the channels of the *sources*: the input, and whatever arithmetic computes.
 

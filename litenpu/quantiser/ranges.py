@@ -4,12 +4,14 @@ Every channel gets a range of its own, since its readers fold the scale into the
 equalises channels at no cost.
 """
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from litenpu.errors import Error
 from litenpu.heads import Head, HeadKind
 from litenpu.network import Activated, FixedScale, Network
-from litenpu.quantiser.channels import ROUTING, Channels
+from litenpu.quantiser.channels import Channels, operands
 from litenpu.quantiser.encoding import Doubles, range_of
 from litenpu.quantiser.statistics import Statistics
 
@@ -45,6 +47,13 @@ def union(first: Doubles, second: Doubles) -> Doubles:
     return np.array([np.minimum(first[0], second[0]), np.maximum(first[1], second[1])])
 
 
+def sigmoid_scores(head: Head) -> Iterator[tuple[str, slice]]:
+    """The output channels that are limited to SCORE_LIMIT. A softmax never levels off."""
+    for scores, count in head.score_channels():
+        if head.kind is not HeadKind.YOLOV2 or count == 1:
+            yield scores.tensor, slice(scores.first, scores.first + count)
+
+
 def choose_ranges(
     network: Network, channels: Channels, statistics: Statistics | None, head: Head
 ) -> Doubles:
@@ -65,17 +74,15 @@ def choose_ranges(
                 )
         return ranges
 
-    arithmetic = [op for op in network.operators if not isinstance(op, ROUTING)]
-    read = [name for operator in arithmetic for name in operator.inputs]
+    read = operands(network)
     inner, outer = seen(read), seen(list(network.outputs))
     is_read, is_output, is_score = np.zeros((3, channels.count), bool)
     for tensor in read:
         is_read[channels[tensor]] = True
     for tensor in network.outputs:
         is_output[channels[tensor]] = True
-    for scores, count in head.score_channels():
-        if head.kind is not HeadKind.YOLOV2 or count == 1:  # A softmax never levels off.
-            is_score[channels[scores.tensor][scores.first :][:count]] = True
+    for tensor, scores in sigmoid_scores(head):
+        is_score[channels[tensor][scores]] = True
     outer[:, is_score] = 0
 
     for source in channels.sources:
@@ -85,7 +92,7 @@ def choose_ranges(
         outer[:, numbers] = whole(outer[:, numbers])
     outer[:, is_score] = [[-SCORE_LIMIT], [SCORE_LIMIT]]
     chosen = union(inner * (is_read | ~is_output), outer * is_output)
-    for operator in arithmetic:
+    for operator in network.operators:
         if isinstance(operator, Activated) and not (activation := operator.activation).function:
             numbers = channels[operator.output]
             floor = activation.low if np.any(activation.slope) else 0

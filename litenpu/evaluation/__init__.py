@@ -1,0 +1,1 @@
+"""Measures what quantisation costs: on labelled photos, and layer by layer."""
