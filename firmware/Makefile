@@ -1,0 +1,23 @@
+# libnpu, as a package of LiteX's software build.
+include ../include/generated/variables.mak
+include $(SOC_DIRECTORY)/software/common.mak
+
+VPATH = $(LIBNPU_DIRECTORY)
+OBJECTS = $(patsubst %.c,%.o,$(notdir $(wildcard $(LIBNPU_DIRECTORY)/*.c)))
+CFLAGS += -Wextra -ffunction-sections -fdata-sections
+
+all: libnpu.a
+
+libnpu.a: $(OBJECTS)
+	$(RM) $@
+	$(AR) crs $@ $^
+
+# A frame's time goes here.
+decode.o: CFLAGS += -O2
+
+%.o: %.c
+	$(compile)
+
+-include $(OBJECTS:.o=.d)
+
+.PHONY: all

@@ -1,0 +1,144 @@
+/* The BIOS commands that look at the hardware. */
+#include <stdio.h>
+#include <string.h>
+
+#include <generated/csr.h>
+#include <generated/npu_selftest.h>
+#include <generated/soc.h>
+
+#include "bios.h"
+
+#define SELFTEST_CYCLES 100000
+#define SELFTEST_WINDOW (NPU_REPORT_ADDRESS - NPU_SELFTEST_ADDRESS)
+
+static void print_tensor(const char *role, const struct npu_tensor *tensor, const uint8_t *buffer)
+{
+	printf("%-15s%u x %u x %u at %p, %s\n", role, (unsigned)tensor->channels,
+	       (unsigned)tensor->height, (unsigned)tensor->width, buffer + tensor->offset,
+	       (const char *)npu_at(&bios_program, tensor->name));
+}
+
+static void print_value(const char *name, uint32_t value)
+{
+	printf("%-15s%u\n", name, (unsigned)value);
+}
+
+static void info_command(void)
+{
+	const struct npu_header *header = &bios_program.header;
+	struct npu_geometry geometry;
+
+	npu_read_geometry(&geometry);
+#define PRINT(name) print_value(#name, geometry.name);
+	NPU_EACH_OF_GEOMETRY(PRINT)
+	print_value("MACs", geometry.pixels * geometry.channels * geometry.channels);
+	print_value("clock, MHz", NPU_CLOCK_FREQUENCY / 1000000);
+
+	enum npu_status status = bios_load();
+
+	if (status == NPU_NO_PROGRAM) {
+		printf("%-15snone at %p\n", "program", npu_memory(NPU_BUNDLE_ADDRESS));
+	} else if (!bios_failed(status)) {
+		printf("%-15s%s\n", "program", (const char *)npu_at(&bios_program, header->name));
+		print_value("commands", npu_command_count(&bios_program));
+		print_value("weight bytes", header->weights.bytes);
+		print_tensor("input", &header->input, npu_input_buffer(&bios_program));
+		for (uint32_t i = 0; i < header->outputs.count; i++)
+			print_tensor("output", npu_outputs(&bios_program) + i,
+				     npu_output_buffer(&bios_program, 0));
+	}
+}
+define_command(npu_info, info_command, "Describe the accelerator and the program", NPU_CMDS);
+
+#define FIELD(value, name) \
+	((unsigned)(value) >> CSR_NPU_##name##_OFFSET & ((1u << CSR_NPU_##name##_SIZE) - 1))
+
+static void print_register(const char *name, uint32_t value)
+{
+	printf("%-15s0x%08x %u\n", name, (unsigned)value, (unsigned)value);
+}
+
+static void regs_command(void)
+{
+	uint32_t status = npu_status_read();
+
+	printf("%-15sstep %u\n", "control", FIELD(npu_control_read(), CONTROL_STEP));
+	printf("%-15sbusy %u, done %u, ignored %u, fault %u (%s)\n", "status",
+	       FIELD(status, STATUS_BUSY), FIELD(status, STATUS_DONE), FIELD(status, STATUS_IGNORED),
+	       FIELD(status, STATUS_FAULT), npu_fault_text(FIELD(status, STATUS_FAULT)));
+	printf("%-15spending %u, enabled %u\n", "interrupt",
+	       FIELD(npu_ev_pending_read(), EV_PENDING_DONE),
+	       FIELD(npu_ev_enable_read(), EV_ENABLE_DONE));
+#define REGISTER(name) print_register(#name, npu_##name##_read());
+	REGISTER(fault_command)
+	NPU_EACH_OF_SETTINGS(REGISTER)
+	NPU_EACH_OF_COUNTERS(REGISTER)
+	REGISTER(trace_length)
+}
+define_command(npu_regs, regs_command, "Show the accelerator's registers", NPU_CMDS);
+
+static volatile uint32_t interrupts;
+
+static void count_interrupt(void)
+{
+	interrupts++;
+}
+
+static enum npu_status run_selftest(uint8_t *image, bool step)
+{
+	struct npu_settings settings = {
+		image, image, image, image, image, image + SELFTEST_WINDOW, SELFTEST_CYCLES,
+	};
+
+	NPU_TRY(npu_configure(&settings));
+	memcpy(image, npu_selftest_image, sizeof(npu_selftest_image));
+	for (unsigned i = 0; i < sizeof(npu_selftest_expected); i++)
+		image[sizeof(npu_selftest_image) + i] = ~npu_selftest_expected[i];
+	npu_flush();
+	for (unsigned run = 0; run < (step ? NPU_SELFTEST_COMMANDS : 1); run++) {
+		if (step)
+			npu_start_command((const uint32_t *)image + run * NPU_COMMAND_WORDS);
+		else
+			npu_start_queue(image, NPU_SELFTEST_COMMANDS);
+		NPU_TRY(npu_wait_idle());
+	}
+	npu_flush();
+	return NPU_OK;
+}
+
+static bool passes_selftest(bool step)
+{
+	uint8_t *image = npu_memory(NPU_SELFTEST_ADDRESS);
+	const uint8_t *output = image + sizeof(npu_selftest_image);
+	unsigned channels = npu_channels_read();
+
+	if (bios_failed(run_selftest(image, step)))
+		return false;
+	for (unsigned i = 0; i < sizeof(npu_selftest_expected); i++) {
+		if (output[i] != npu_selftest_expected[i]) {
+			printf("In %s mode, pixel %u, channel %u is %d, not %d\n", step ? "step" : "queue",
+			       i / channels, i % channels, (int8_t)output[i],
+			       (int8_t)npu_selftest_expected[i]);
+			return false;
+		}
+	}
+	return true;
+}
+
+static void selftest_command(void)
+{
+	bool has_interrupt = npu_on_done(count_interrupt);
+
+	bios_forget_steps();
+	interrupts = 0;
+
+	bool passed = passes_selftest(false);
+
+	npu_on_done(NULL);
+	if (passed && has_interrupt && interrupts != 1) {
+		printf("There were %u interrupts, not 1\n", (unsigned)interrupts);
+		passed = false;
+	}
+	puts(passed && passes_selftest(true) ? "PASS" : "FAIL");
+}
+define_command(npu_selftest, selftest_command, "Test every multiplier of the array", NPU_CMDS);

@@ -1,0 +1,311 @@
+/* The BIOS commands that run the program. */
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include <generated/csr.h>
+#include <generated/soc.h>
+
+#include "bios.h"
+
+#define SOAK_FRAMES 100
+
+struct npu_program bios_program;
+static struct npu_stepper stepper;
+
+/* The last good frame, for npu_perf. */
+static struct {
+	const char *mode;
+	struct npu_counters counters;
+	uint32_t ideal_cycles, run_cycles, decode_cycles;
+} last;
+
+void bios_forget_steps(void)
+{
+	stepper.program = NULL;
+}
+
+enum npu_status bios_load(void)
+{
+	bios_forget_steps();
+	return npu_load(&bios_program, npu_memory(NPU_BUNDLE_ADDRESS));
+}
+
+bool bios_failed(enum npu_status status)
+{
+	if (status != NPU_OK)
+		npu_print_error();
+	return status != NPU_OK;
+}
+
+static bool parse_number(const char *text, int base, uint32_t *number)
+{
+	char *end;
+
+	*number = strtoul(text, &end, base);
+	return *end == '\0' && *text != '-';
+}
+
+static bool is_word(const char *parameter, const char *word)
+{
+	return parameter && strcmp(parameter, word) == 0;
+}
+
+/* System clock cycles since the last call; 0 in a SoC without a timer. */
+static uint32_t lap(void)
+{
+#ifdef CSR_TIMER0_BASE
+	timer0_update_value_write(1);
+
+	uint32_t elapsed = UINT32_MAX - timer0_value_read();
+
+	timer0_en_write(0);
+	timer0_reload_write(0);
+	timer0_load_write(UINT32_MAX);
+	timer0_en_write(1);
+	return elapsed;
+#else
+	return 0;
+#endif
+}
+
+static void *first_output(void)
+{
+	return npu_output_buffer(&bios_program, 0);
+}
+
+static enum npu_status begin_steps(void)
+{
+	return npu_step_begin(&stepper, &bios_program, npu_input_buffer(&bios_program), first_output());
+}
+
+static void remember(const char *mode, const struct npu_counters *counters, uint32_t run_cycles)
+{
+	last.mode = mode;
+	last.counters = *counters;
+	last.ideal_cycles = bios_program.header.ideal_cycles;
+	last.run_cycles = run_cycles;
+	last.decode_cycles = 0;
+}
+
+static enum npu_status forward(bool step)
+{
+	struct npu_counters counters;
+
+	bios_forget_steps();
+	lap();
+	if (step) {
+		NPU_TRY(begin_steps());
+		while (stepper.state != S_FINISH)
+			NPU_TRY(npu_step(&stepper));
+		remember("step", &stepper.counters, lap());
+	} else {
+		NPU_TRY(npu_start(&bios_program, npu_input_buffer(&bios_program), first_output()));
+		NPU_TRY(npu_wait(&counters));
+		remember("queue", &counters, lap());
+	}
+	return NPU_OK;
+}
+
+/* The boxes go to the report in DRAM, as the BIOS's own RAM may be 8 KiB. */
+static struct npu_results decode(void)
+{
+	struct npu_report *report = npu_memory(NPU_REPORT_ADDRESS);
+	struct npu_results results = {.items = report->detections, .capacity = NPU_MAX_DETECTIONS};
+
+	lap();
+	npu_decode(&bios_program, first_output(), &results);
+	last.decode_cycles = lap();
+	return results;
+}
+
+static void print_frame(void)
+{
+	struct npu_results results = decode();
+
+	npu_print_results(&bios_program, &results);
+	printf("%u cycles in %s mode\n", (unsigned)last.counters.cycles, last.mode);
+}
+
+static void run_command(int count, char **parameters)
+{
+	bool step = is_word(parameters[0], "step");
+
+	if (count > step)
+		printf("npu_run [step]\n");
+	else if (!bios_failed(bios_load()) && !bios_failed(forward(step)))
+		print_frame();
+}
+define_command(npu_run, run_command, "Run the program and print what it finds", NPU_CMDS);
+
+/* Hosts ask for frame after frame, so the program is checked only when its header changes. */
+static enum npu_status load_if_new(void)
+{
+	const struct npu_header *header = npu_memory(NPU_BUNDLE_ADDRESS);
+
+	npu_flush();
+	if (bios_program.base && header->checksum == bios_program.header.checksum)
+		return NPU_OK;
+	return bios_load();
+}
+
+static void frame_command(int count, char **parameters)
+{
+	struct npu_report *report = npu_memory(NPU_REPORT_ADDRESS);
+	bool step = is_word(parameters[0], "step"), raw = is_word(parameters[step], "raw");
+
+	report->magic = report->error[0] = report->decoded = report->count = 0;
+	if (count > step + raw) {
+		printf("npu_frame [step] [raw]\n");
+	} else if (load_if_new() != NPU_OK || forward(step) != NPU_OK) {
+		npu_explain(report->error, sizeof(report->error));
+		report->magic = NPU_REPORT_MAGIC;
+	} else {
+		if (!raw) {
+			struct npu_results results = decode();
+
+			report->count = results.count;
+			report->decoded = !results.truncated;
+		}
+		report->counters = last.counters;
+		report->run_cycles = last.run_cycles;
+		report->decode_cycles = last.decode_cycles;
+		report->magic = NPU_REPORT_MAGIC;
+	}
+	npu_flush();
+}
+define_command(npu_frame, frame_command, "Run the program and leave a report for a host", NPU_CMDS);
+
+static void print_step(void)
+{
+#define NAME(opcode) [NPU_OP_##opcode] = #opcode,
+	static const char *const opcodes[] = {NPU_EACH_OF_OPCODES(NAME)};
+	static const char *const states[] = {"S_IDLE", "S_FEATURE_CONV", "S_DMA_RX"};
+	static const char *const rows[] = {"middle", "first", "last", "all"};
+	const char *layer = npu_text(&bios_program, bios_program.header.layers, stepper.layer);
+
+	printf("%4u %-14s %-12s rows %u (%s), channels %u, %s\n", (unsigned)stepper.sent - 1,
+	       states[stepper.state], opcodes[stepper.opcode], (unsigned)stepper.row_batch,
+	       rows[stepper.first_rows + 2 * stepper.last_rows], (unsigned)stepper.channel_batch,
+	       layer ? layer : "?");
+}
+
+static void step_command(int count, char **parameters)
+{
+	uint32_t steps = 1;
+
+	if (count == 1 && is_word(parameters[0], "all")) {
+		steps = UINT32_MAX;
+	} else if (count > 1 || (count && !parse_number(parameters[0], 10, &steps))) {
+		printf("npu_step [commands|all]\n");
+		return;
+	}
+	if (!stepper.program && (bios_failed(bios_load()) || bios_failed(begin_steps())))
+		return;
+	while (steps-- && !bios_failed(npu_step(&stepper))) {
+		if (stepper.state == S_FINISH) {
+			printf("     S_FINISH\n");
+			remember("step", &stepper.counters, 0);
+			print_frame();
+			return;
+		}
+		print_step();
+	}
+}
+define_command(npu_step, step_command, "Send the program's next command through the CSRs", NPU_CMDS);
+
+/* Sums the outputs' values, word by word, and spoils them: a run that wrote none would show. */
+static uint32_t take_checksum(uint8_t *output)
+{
+	uint32_t sum = 0;
+
+	for (uint32_t i = 0; i < bios_program.header.outputs.count; i++) {
+		const struct npu_tensor tensor = npu_outputs(&bios_program)[i];
+
+		for (uint32_t channel = 0; channel < tensor.channels; channel += 4) {
+			uint32_t left = tensor.channels - channel;
+			uint32_t mask = left < 4 ? (1u << 8 * left) - 1 : UINT32_MAX;
+
+			for (uint32_t y = 0; y < tensor.height; y++) {
+				uint32_t *word = (uint32_t *)(output + npu_index(&tensor, channel, y, 0));
+
+				for (uint32_t x = 0; x < tensor.width; x++, word += tensor.depth / 4) {
+					uint32_t values = *word;
+
+					sum = npu_checksum(sum, values & mask);
+					*word = ~values;
+				}
+			}
+		}
+	}
+	return sum;
+}
+
+static void soak_command(int count, char **parameters)
+{
+	uint32_t frames = SOAK_FRAMES, wanted = 0;
+
+	if (count > 2 || (count > 0 && !parse_number(parameters[0], 10, &frames)) || !frames ||
+	    (count > 1 && !parse_number(parameters[1], 16, &wanted))) {
+		printf("npu_soak [frames] [checksum]\n");
+		return;
+	}
+	if (bios_failed(bios_load()))
+		return;
+	for (uint32_t frame = 0; frame < frames; frame++) {
+		if (bios_failed(forward(false))) {
+			printf("FAIL in frame %u\n", (unsigned)frame);
+			return;
+		}
+
+		uint32_t sum = take_checksum(first_output());
+
+		if (frame == 0 && count < 2)
+			wanted = sum;
+		if (sum != wanted) {
+			printf("FAIL in frame %u: checksum %08x, not %08x\n", (unsigned)frame,
+			       (unsigned)sum, (unsigned)wanted);
+			return;
+		}
+	}
+	printf("PASS: %u frames, checksum %08x\n", (unsigned)frames, (unsigned)wanted);
+}
+define_command(npu_soak, soak_command, "Run the program over and over, against a checksum", NPU_CMDS);
+
+static void print_time(const char *name, uint32_t cycles, uint32_t frequency, const char *clock)
+{
+	unsigned microseconds = (uint64_t)cycles * 1000000 / frequency;
+
+	if (cycles)
+		printf("%-13s%u.%03u ms, %u %s cycles\n", name, microseconds / 1000,
+		       microseconds % 1000, (unsigned)cycles, clock);
+}
+
+static void perf_command(void)
+{
+	if (!last.mode || !last.counters.cycles) {
+		printf("No frame has run\n");
+		return;
+	}
+
+	unsigned permille = (uint64_t)last.ideal_cycles * 1000 / last.counters.cycles;
+
+	printf("%-13s%s\n", "mode", last.mode);
+#define PRINT(name) printf("%-13s%u\n", #name, (unsigned)last.counters.name);
+	NPU_EACH_OF_COUNTERS(PRINT)
+	printf("%-13s%u.%u%%\n", "utilisation", permille / 10, permille % 10);
+	print_time("accelerator", last.counters.cycles, NPU_CLOCK_FREQUENCY, "accelerator");
+	print_time("forward pass", last.run_cycles, CONFIG_CLOCK_FREQUENCY, "system");
+	print_time("decoding", last.decode_cycles, CONFIG_CLOCK_FREQUENCY, "system");
+}
+define_command(npu_perf, perf_command, "Show the counters of the last frame", NPU_CMDS);
+
+static void reset_command(void)
+{
+	bios_forget_steps();
+	bios_program.base = NULL;
+	last.mode = NULL;
+	if (!bios_failed(npu_reset()))
+		printf("The accelerator is idle\n");
+}
+define_command(npu_reset, reset_command, "Abort any run and clear the settings", NPU_CMDS);

@@ -1,0 +1,129 @@
+/* The forward pass: all commands at once from the queue, or one at a time through the CSRs. */
+#include "npu.h"
+
+static bool started;
+
+static uint32_t field(const uint32_t *command, unsigned word, unsigned bit, unsigned bits)
+{
+	return command[word] >> bit & UINT32_MAX >> (32 - bits);
+}
+
+static enum npu_status widen_window(struct npu_settings *settings, const char *subject,
+				    const uint8_t *buffer, uint32_t bytes)
+{
+	uint32_t room = npu_room(buffer);
+
+	if (!room || room < bytes || (uintptr_t)buffer % NPU_ALIGNMENT)
+		return npu_fail(NPU_BAD_BUFFER, subject, 0, 0);
+	if (buffer < (const uint8_t *)settings->window_start)
+		settings->window_start = buffer;
+	if (buffer + bytes > (const uint8_t *)settings->window_end)
+		settings->window_end = buffer + bytes;
+	return NPU_OK;
+}
+
+static enum npu_status prepare(const struct npu_program *program, const void *input, void *output)
+{
+	if (!program->base)
+		return npu_fail(NPU_NO_PROGRAM, "", 0, 0);
+
+	const struct npu_header *header = &program->header;
+	struct npu_settings settings = {
+		.input = input,
+		.output = output,
+		.weights = npu_at(program, header->weights.offset),
+		.scratch = npu_at(program, header->scratch),
+		.window_start = npu_at(program, header->commands.offset),
+		.window_end = npu_at(program, header->scratch + header->scratch_bytes),
+		.cycle_limit = header->cycle_limit,
+	};
+
+	NPU_TRY(widen_window(&settings, "input", input, header->input_bytes));
+	NPU_TRY(widen_window(&settings, "output", output, header->output_bytes));
+	npu_flush();
+	return npu_configure(&settings);
+}
+
+enum npu_status npu_start(const struct npu_program *program, const void *input, void *output)
+{
+	NPU_TRY(prepare(program, input, output));
+	npu_start_queue(npu_at(program, program->header.commands.offset), npu_command_count(program));
+	started = true;
+	return NPU_OK;
+}
+
+enum npu_status npu_wait(struct npu_counters *counters)
+{
+	if (!started)
+		return npu_fail(NPU_NOT_STARTED, "", 0, 0);
+	started = false;
+	NPU_TRY(npu_wait_idle());
+	npu_flush();
+	if (counters) {
+		*counters = (struct npu_counters){0};
+		npu_add_counters(counters);
+	}
+	return NPU_OK;
+}
+
+enum npu_status npu_step_begin(struct npu_stepper *stepper, const struct npu_program *program,
+			       const void *input, void *output)
+{
+	*stepper = (struct npu_stepper){.state = S_IDLE};
+	NPU_TRY(prepare(program, input, output));
+	stepper->program = program;
+	return NPU_OK;
+}
+
+static enum npu_state state_of(enum npu_opcode opcode)
+{
+	switch (opcode) {
+	case NPU_OP_LOAD_WEIGHTS:
+	case NPU_OP_LOAD_TABLE:
+		return S_IDLE;
+	case NPU_OP_STORE:
+		return S_DMA_RX;
+	default:
+		return S_FEATURE_CONV;
+	}
+}
+
+enum npu_status npu_step(struct npu_stepper *stepper)
+{
+	const struct npu_program *program = stepper->program;
+
+	if (!program || !program->base)
+		return npu_fail(NPU_NOT_STARTED, "", 0, 0);
+	if (npu_busy())
+		return npu_fail(NPU_BUSY, "", 0, 0);
+	if (stepper->sent >= npu_command_count(program)) {
+		stepper->state = S_FINISH;
+		stepper->program = NULL;
+		npu_flush();
+		return NPU_OK;
+	}
+
+	const uint32_t *command = npu_at(program, program->header.commands.offset);
+
+	command += stepper->sent * NPU_COMMAND_WORDS;
+	npu_start_command(command);
+	stepper->opcode = field(command, NPU_COMMAND_OPCODE);
+	stepper->state = state_of(stepper->opcode);
+	stepper->layer = field(command, NPU_COMMAND_LAYER);
+	stepper->row_batch = field(command, NPU_COMMAND_ROW_BATCH);
+	stepper->channel_batch = field(command, NPU_COMMAND_CHANNEL_BATCH);
+	stepper->first_rows = field(command, NPU_COMMAND_FIRST_ROWS);
+	stepper->last_rows = field(command, NPU_COMMAND_LAST_ROWS);
+
+	enum npu_status status = npu_wait_idle();
+
+	if (status != NPU_OK) {
+		/* The hardware saw a queue of one. */
+		npu_error.wanted = stepper->sent;
+		stepper->program = NULL;
+		return status;
+	}
+	npu_add_counters(&stepper->counters);
+	stepper->sent++;
+	return NPU_OK;
+}

@@ -1,0 +1,205 @@
+"""The records that the host and the firmware share. The C structures are generated from these.
+
+All are little-endian. An *offset* counts bytes from the start of the bundle, unless it says
+otherwise; an *address* counts from the start of DRAM.
+"""
+
+import ctypes
+from ctypes import c_char, c_int32, c_uint32
+from typing import Any, ClassVar
+
+import numpy as np
+
+from litenpu.config import CONFIGS, DEFAULT_CONFIG
+from litenpu.status import COUNTERS
+
+SELFTEST_ADDRESS = 0x0E0000
+"""The DRAM below this address is left to the application."""
+REPORT_ADDRESS = 0x0F0000
+BUNDLE_ADDRESS = 0x100000
+
+BUNDLE_MAGIC = int.from_bytes(b"NPUB", "little")
+REPORT_MAGIC = int.from_bytes(b"NPUR", "little")
+BUNDLE_VERSION = 1
+"""Changes whenever a record below changes."""
+
+CHECKSUM_FACTOR = 33
+SCORE_BITS = 16
+"""Fraction bits of scores, thresholds and strides."""
+PIXEL_BITS = 4
+"""Fraction bits of a box's coordinates."""
+CENTRE_BIAS = 1 << 15
+"""Added to the offset of a box's centre from its cell, so that all tables are unsigned."""
+TABLE_ENTRIES = 256
+MAX_GRIDS = 256
+MAX_GRID_SIDE = 4096
+MAX_STRIDE = 4096
+MAX_BINS = 256
+MAX_DETECTIONS = 256
+OUTPUT_BUFFERS = 2
+
+GEOMETRY = tuple(CONFIGS[DEFAULT_CONFIG].geometry)
+
+
+def checksum(data: bytes) -> int:
+    """sum = sum × CHECKSUM_FACTOR + word, modulo 2³², over the 32-bit words of `data`.
+
+    The factor is odd, so any damage within one word changes the sum. A soft CPU computes it
+    several times faster than a CRC.
+    """
+    words = np.frombuffer(data, "<u4")[::-1]
+    factors = np.full(len(words), CHECKSUM_FACTOR, np.uint32)
+    factors[:1] = 1
+    return int((words * factors.cumprod(dtype=np.uint32)).sum(dtype=np.uint32))
+
+
+class Record(ctypes.LittleEndianStructure):
+    """Declare `MEMBERS` as (name, type, meaning)."""
+
+    MEMBERS: ClassVar[list[tuple[str, Any, str]]]
+
+
+RECORDS: list[type[Record]] = []
+
+
+def _record(name: str, doc: str, *members: tuple[str, Any, str]) -> Any:
+    fields = [member[:2] for member in members]
+    made = type(name, (Record,), {"__doc__": doc, "MEMBERS": list(members), "_fields_": fields})
+    RECORDS.append(made)
+    return made
+
+
+def _word(name: str, meaning: str = "") -> tuple[str, Any, str]:
+    return name, c_uint32, meaning
+
+
+Geometry = _record(
+    "Geometry",
+    "What a program and the hardware that runs it must agree on.",
+    _word("format_version", "Of the commands."),
+    *map(_word, GEOMETRY),
+)
+
+Section = _record(
+    "Section",
+    "A checked part of the bundle.",
+    _word("offset"),
+    _word("bytes"),
+    _word("checksum"),
+)
+
+Array = _record(
+    "Array",
+    "Records that lie together among the tables.",
+    _word("offset"),
+    _word("count"),
+)
+
+Tensor = _record(
+    "Tensor",
+    "A map in the input or output buffer; real = (stored - zero point) * scale.",
+    _word("name", "Offset of its text."),
+    _word("offset", "From the start of the buffer."),
+    _word("channels"),
+    _word("height"),
+    _word("width"),
+    _word("depth", "Bytes of a pixel: the channels in one plane."),
+    _word("row_bytes"),
+    _word("plane_bytes"),
+    _word("image", "1 if a byte is the stored value + 128."),
+    _word("scales", "Offset of a float for each channel."),
+    _word("zero_points", "Offset of an int8_t for each channel."),
+)
+
+Channel = _record(
+    "Channel",
+    "One channel of an output, as a head reads it.",
+    _word("offset", "Of its first cell, from the start of the output buffer."),
+    _word("table", "Offset of a uint16_t for each byte that a cell can hold."),
+    ("least", c_int32, "A cell that stores less here cannot reach the score threshold."),
+)
+
+Grid = _record(
+    "Grid",
+    "One candidate in each cell of a map. A classifier has one grid of one cell.",
+    _word("width"),
+    _word("height"),
+    _word("cell_bytes"),
+    _word("row_bytes"),
+    _word("stride_x", "Input pixels from cell to cell."),
+    _word("stride_y"),
+    _word("logit_gain", "Turns a difference of table entries into 2^-24ths of a halving."),
+    _word("box", "Offset of 4 * bins channels; 0 for a classifier."),
+    _word("objectness", "Offset of one channel; 0 if there is none."),
+    _word("classes", "Offset of a channel for each class."),
+)
+
+Head = _record(
+    "Head",
+    "How the outputs become boxes or ranked classes.",
+    _word("kind"),
+    _word("classes"),
+    _word("bins"),
+    _word("least_product", "Threshold on objectness * class, with 32 fraction bits."),
+    _word("iou_threshold"),
+    _word("halvings", "Offset of the table of 2^(15 - i / 256)."),
+    ("grids", Array, ""),
+)
+
+Header = _record(
+    "Header",
+    "The start of a bundle. The tables, the commands and the weights follow it.",
+    _word("magic"),
+    _word("version"),
+    _word("checksum", "Of the rest of the header."),
+    ("geometry", Geometry, ""),
+    ("tables", Section, "Records, tables and texts; the last byte is zero."),
+    ("commands", Section, ""),
+    ("weights", Section, ""),
+    _word("trusted", "1 if the weights need no check."),
+    _word("input_buffer", "Offset; the buffers follow the weights."),
+    _word("input_bytes"),
+    _word("output_buffers", "Offset of the first."),
+    _word("output_bytes", "Of each."),
+    _word("scratch", "Offset."),
+    _word("scratch_bytes"),
+    _word("cycle_limit", "A run that takes longer has failed."),
+    _word("ideal_cycles", "The model's MACs / the array's."),
+    _word("letterbox", "1 if photos keep their proportions, centred between bars."),
+    _word("fill", "The grey level of the bars."),
+    _word("name", "Offset of its text."),
+    ("layers", Array, "Offsets of their names."),
+    ("labels", Array, "Offsets of their texts."),
+    ("input", Tensor, ""),
+    ("outputs", Array, "Tensors."),
+    ("head", Head, ""),
+)
+SEALED_FROM = Header.geometry.offset
+"""The header's checksum covers its bytes from here on."""
+
+Counters = _record(
+    "Counters",
+    "The hardware's counters; in step mode, their sums over the steps.",
+    *(_word(name, meaning) for name, meaning in COUNTERS.items()),
+)
+
+Detection = _record(
+    "Detection",
+    "A box, in the model's input, or a ranked class, whose box is all zero.",
+    _word("class_index"),
+    _word("score"),
+    *((name, c_int32, "") for name in ("x1", "y1", "x2", "y2")),
+)
+
+Report = _record(
+    "Report",
+    "What the BIOS leaves in DRAM after a frame.",
+    _word("magic"),
+    ("error", c_char * 200, "Empty after a good frame."),
+    ("counters", Counters, ""),
+    _word("run_cycles", "System clock cycles of the forward pass."),
+    _word("decode_cycles", "System clock cycles of the decoding."),
+    _word("decoded", "1 if the detections are there, and complete."),
+    _word("count"),
+    ("detections", Detection * MAX_DETECTIONS, ""),
+)

@@ -1,0 +1,123 @@
+/* Load a program, run it, and decode its outputs. */
+#pragma once
+
+#include "npu_driver.h"
+
+/* ---- Programs (loader.c) ---- */
+
+struct npu_program {
+	uint8_t *base; /* Of the bundle; NULL unless it passed npu_load. */
+	struct npu_header header;
+};
+
+/* Checks the bundle at `bundle` against its checksums, the hardware and the size of the DRAM.
+ * Starts no DMA. */
+NPU_MUST_CHECK enum npu_status npu_load(struct npu_program *program, void *bundle);
+
+/* Continues a checksum, which starts at 0, by one word. */
+static inline uint32_t npu_checksum(uint32_t sum, uint32_t word)
+{
+	return sum * NPU_CHECKSUM_FACTOR + word;
+}
+
+/* What an offset in one of the program's records points at. */
+static inline const void *npu_at(const struct npu_program *program, uint32_t offset)
+{
+	return program->base + offset;
+}
+
+/* One of header.labels or header.layers; NULL if there are too few. */
+const char *npu_text(const struct npu_program *program, struct npu_array texts, uint32_t index);
+
+static inline uint32_t npu_command_count(const struct npu_program *program)
+{
+	return program->header.commands.bytes / (4 * NPU_COMMAND_WORDS);
+}
+
+/* The program's own buffers. Outputs alternate with the number of the frame. */
+static inline void *npu_input_buffer(const struct npu_program *program)
+{
+	return program->base + program->header.input_buffer;
+}
+
+static inline void *npu_output_buffer(const struct npu_program *program, uint32_t frame)
+{
+	return program->base + program->header.output_buffers +
+	       frame % NPU_OUTPUT_BUFFERS * program->header.output_bytes;
+}
+
+/* The header.outputs.count output tensors, in the model's order. */
+static inline const struct npu_tensor *npu_outputs(const struct npu_program *program)
+{
+	return npu_at(program, program->header.outputs.offset);
+}
+
+/* Where a value of the tensor lies in its buffer. */
+static inline uint32_t npu_index(const struct npu_tensor *tensor, uint32_t channel, uint32_t y,
+				 uint32_t x)
+{
+	return tensor->offset + channel / tensor->depth * tensor->plane_bytes +
+	       y * tensor->row_bytes + x * tensor->depth + channel % tensor->depth;
+}
+
+/* ---- The forward pass (forward.c) ---- */
+
+/* Queue mode: starts a frame and returns at once. The buffers may lie anywhere in DRAM, at
+ * multiples of NPU_ALIGNMENT; the window spans them and the program. */
+NPU_MUST_CHECK enum npu_status npu_start(const struct npu_program *program, const void *input,
+					 void *output);
+
+/* Waits for that frame. `counters` may be NULL. */
+NPU_MUST_CHECK enum npu_status npu_wait(struct npu_counters *counters);
+
+enum npu_state {
+	S_IDLE,         /* Sends parameters: weights, biases, the activation table. */
+	S_FEATURE_CONV, /* Sends a row batch, and convolves it. */
+	S_DMA_RX,       /* Collects the results. */
+	S_FINISH,
+};
+
+/* Step mode. The members describe the command that npu_step sent last. */
+struct npu_stepper {
+	enum npu_state state;
+	enum npu_opcode opcode;
+	uint32_t layer, row_batch, channel_batch;
+	bool first_rows, last_rows; /* The batch lies at the top, or the bottom, of its map. */
+	uint32_t sent;
+	struct npu_counters counters;
+	const struct npu_program *program;
+};
+
+NPU_MUST_CHECK enum npu_status npu_step_begin(struct npu_stepper *stepper,
+					      const struct npu_program *program,
+					      const void *input, void *output);
+
+/* Sends one command through the CSRs and waits for it, or else enters S_FINISH. */
+NPU_MUST_CHECK enum npu_status npu_step(struct npu_stepper *stepper);
+
+/* ---- Boxes and classes (decode.c) ---- */
+
+struct npu_results {
+	struct npu_detection *items; /* The caller's array; filled best first. */
+	uint32_t capacity;
+	uint32_t count;
+	bool truncated; /* There were more than `capacity`. */
+};
+
+/* Uses the CPU alone, so the accelerator can fill another output buffer meanwhile. */
+void npu_decode(const struct npu_program *program, const void *output, struct npu_results *results);
+
+/* Define this to decode programs that have no known head. `results` arrives empty. */
+void npu_custom_head(const struct npu_program *program, const int8_t *output,
+		     struct npu_results *results);
+
+/* ---- Text (print.c, the one part that needs a C library) ---- */
+
+const char *npu_fault_text(uint32_t fault);
+
+/* npu_error, in words. */
+void npu_explain(char *text, size_t size);
+void npu_print_error(void);
+
+/* A line for each box or class. */
+void npu_print_results(const struct npu_program *program, const struct npu_results *results);

@@ -1,0 +1,70 @@
+/* Errors and results in words. A model's names and labels are only ever arguments of "%s". */
+#include <stdio.h>
+
+#include "npu.h"
+
+const char *npu_fault_text(uint32_t fault)
+{
+#define WORDS(name, words) [NPU_FAULT_##name] = words,
+	static const char *const texts[] = {NPU_EACH_OF_FAULTS(WORDS)};
+
+	return fault < sizeof(texts) / sizeof(texts[0]) ? texts[fault] : "unknown fault";
+}
+
+void npu_explain(char *text, size_t size)
+{
+	/* Each takes the subject, what was found and what was wanted. */
+	static const char *const formats[] = {
+		[NPU_OK] = "no error",
+		[NPU_NO_PROGRAM] = "no program is loaded",
+		[NPU_OTHER_FORMAT] = "%sthe bundle has format %u; this firmware reads format %u",
+		[NPU_OTHER_HARDWARE] = "the program is for other hardware: its %s is %u, not %u",
+		[NPU_TOO_LARGE] = "%sthe program needs %u bytes of memory; there are %u",
+		[NPU_DAMAGED] = "the program is damaged or cut short: "
+				"the checksum of its %s is %08x, not %08x",
+		[NPU_MALFORMED] = "the program is malformed: see its %s",
+		[NPU_BAD_BUFFER] = "the %s must lie in DRAM, aligned",
+		[NPU_BUSY] = "the accelerator is busy",
+		[NPU_NOT_STARTED] = "no frame is under way",
+		[NPU_NO_RESPONSE] = "the accelerator does not stop: check its clock and the DRAM",
+	};
+	unsigned found = npu_error.found, wanted = npu_error.wanted;
+
+	if (npu_error.status == NPU_FAULT)
+		snprintf(text, size, "command %u: %s", wanted, npu_fault_text(found));
+	else
+		snprintf(text, size, formats[npu_error.status], npu_error.subject, found, wanted);
+}
+
+void npu_print_error(void)
+{
+	char text[sizeof(((struct npu_report *)0)->error)];
+
+	npu_explain(text, sizeof(text));
+	printf("Error: %s\n", text);
+}
+
+static int whole_pixels(int32_t coordinate)
+{
+	return (coordinate + (1 << (NPU_PIXEL_BITS - 1))) >> NPU_PIXEL_BITS;
+}
+
+void npu_print_results(const struct npu_program *program, const struct npu_results *results)
+{
+	for (uint32_t i = 0; i < results->count; i++) {
+		const struct npu_detection *item = results->items + i;
+		const char *label = npu_text(program, program->header.labels, item->class_index);
+		unsigned thousandths = (item->score * 1000 + (1 << (NPU_SCORE_BITS - 1))) >> NPU_SCORE_BITS;
+
+		printf("%u.%03u ", thousandths / 1000, thousandths % 1000);
+		if (program->header.head.kind != NPU_HEAD_CLASSIFIER)
+			printf("[%d, %d, %d, %d] ", whole_pixels(item->x1), whole_pixels(item->y1),
+			       whole_pixels(item->x2), whole_pixels(item->y2));
+		if (label)
+			printf("%s\n", label);
+		else
+			printf("%u\n", (unsigned)item->class_index);
+	}
+	if (results->truncated)
+		printf("There are more than these %u.\n", (unsigned)results->count);
+}

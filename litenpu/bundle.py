@@ -1,0 +1,135 @@
+"""A program as the firmware loads it, its place in DRAM, and the firmware's report on a frame.
+
+Addresses are bytes from the start of DRAM.
+"""
+
+import ctypes
+from collections.abc import Callable
+from itertools import accumulate
+
+from litenpu.backend import Frame
+from litenpu.commands import FORMAT_VERSION, Region
+from litenpu.config import ALIGNMENT
+from litenpu.errors import Error
+from litenpu.firmware import layout
+from litenpu.firmware.tables import ONE, PIXEL, Tables, head_record
+from litenpu.heads import Classification, Detection, HeadKind
+from litenpu.program import Program
+from litenpu.status import COUNTERS
+
+ADDRESS = layout.BUNDLE_ADDRESS
+"""Where the BIOS looks for a bundle."""
+
+CYCLE_LIMIT_FACTOR = 200
+CYCLE_LIMIT_MARGIN = 1_000_000
+"""A run may take many times its estimate, since other SoCs have much slower memory."""
+
+
+class Bundle:
+    """`image` holds the header, tables, commands and weights. The buffers lie behind it.
+
+    The firmware checks all of the image before it starts any DMA. With `trusted` it skips the
+    weights, which would take minutes in a simulation: use that only where nothing can damage them.
+    """
+
+    def __init__(self, program: Program, trusted: bool = False) -> None:
+        schedule = program.schedule
+        header, tables = _describe(program)
+        header.trusted = trusted
+        header.input_bytes = _aligned(schedule.input.offset + schedule.input.size)
+        header.output_bytes = _aligned(schedule.output_bytes)
+        header.scratch_bytes = _aligned(schedule.scratch_bytes)
+
+        parts = [_padded(part) for part in (tables, schedule.commands, schedule.weights)]
+        sizes = [*map(len, parts), header.input_bytes]
+        sizes += [layout.OUTPUT_BUFFERS * header.output_bytes, header.scratch_bytes]
+        offsets = list(accumulate(sizes, initial=_TABLES_OFFSET))
+        self.end = ADDRESS + offsets.pop()
+        """The first byte that the program leaves alone."""
+        if self.end >= 1 << 32:
+            raise Error(f"{program.name} needs {self.end:,} bytes of memory; the limit is 4 GiB")
+        header.tables, header.commands, header.weights = (
+            layout.Section(offset, len(part), layout.checksum(part))
+            for offset, part in zip(offsets, parts, strict=False)
+        )
+        header.input_buffer, header.output_buffers, header.scratch = offsets[len(parts) :]
+        header.checksum = layout.checksum(bytes(header)[layout.SEALED_FROM :])
+
+        self.image = b"".join([_padded(bytes(header)), *parts])
+        self.queue_address: int = ADDRESS + header.commands.offset
+        self.bases: dict[Region, int] = {
+            Region.INPUT: ADDRESS + header.input_buffer,
+            Region.OUTPUT: ADDRESS + header.output_buffers,
+            Region.WEIGHTS: ADDRESS + header.weights.offset,
+            Region.SCRATCH: ADDRESS + header.scratch,
+        }
+        self.window = self.queue_address, self.end
+        self.cycle_limit: int = header.cycle_limit
+
+
+def read_report(program: Program, read: Callable[[int, int], bytes]) -> Frame:
+    """The result of the BIOS's `npu_frame`, without tensors. `read(address, size)` reads DRAM.
+
+    Where the firmware found more boxes than its report holds, the frame has none, so that the
+    host decodes them all.
+    """
+    report = layout.Report.from_buffer_copy(
+        read(layout.REPORT_ADDRESS, ctypes.sizeof(layout.Report))
+    )
+    if report.magic != layout.REPORT_MAGIC:
+        raise Error("the firmware left no report of the frame")
+    if report.error:
+        raise Error(f"the firmware says: {report.error.decode()}")
+    found = report.detections[: report.count]
+    boxes = tuple(
+        Detection(
+            d.class_index, d.score / ONE, (d.x1 / PIXEL, d.y1 / PIXEL, d.x2 / PIXEL, d.y2 / PIXEL)
+        )
+        for d in found
+    )
+    ranks = tuple(Classification(d.class_index, d.score / ONE) for d in found)
+    return Frame(
+        outputs={},
+        cycles=report.counters.cycles,
+        counters={name: getattr(report.counters, name) for name in COUNTERS},
+        detections=boxes if report.decoded and program.head.detects else None,
+        classes=ranks if report.decoded and program.head.kind is HeadKind.CLASSIFIER else None,
+        decode_cycles=report.decode_cycles if report.decoded else None,
+    )
+
+
+def _aligned(size: int) -> int:
+    return size + -size % ALIGNMENT
+
+
+def _padded(data: bytes) -> bytes:
+    return data.ljust(_aligned(len(data)), b"\0")
+
+
+_TABLES_OFFSET = _aligned(ctypes.sizeof(layout.Header))
+
+
+def _describe(program: Program) -> tuple[layout.Record, bytes]:
+    """The header, but for its memory map and checksums, and the tables that it points to."""
+    schedule, graph, photos = program.schedule, program.graph, program.preprocessing
+    tables = Tables(_TABLES_OFFSET)
+    cycle_limit = CYCLE_LIMIT_FACTOR * schedule.estimated_cycles + CYCLE_LIMIT_MARGIN
+    outputs = [
+        tables.tensor(name, graph.tensors[name], schedule.outputs[name]) for name in graph.outputs
+    ]
+    header = layout.Header(
+        magic=layout.BUNDLE_MAGIC,
+        version=layout.BUNDLE_VERSION,
+        geometry=layout.Geometry(FORMAT_VERSION, **program.config.geometry),
+        cycle_limit=min(cycle_limit, (1 << 32) - 1),
+        ideal_cycles=program.macs // program.config.macs,
+        letterbox=photos is not None and photos.resize == "letterbox",
+        fill=photos.fill if photos else 0,
+        name=tables.text(program.name),
+        layers=tables.texts(schedule.layers),
+        labels=tables.texts(program.labels),
+        input=tables.tensor(graph.input, graph.tensors[graph.input], schedule.input),
+        outputs=tables.array(outputs),
+        head=head_record(program, tables),
+    )
+    return header, bytes(tables)
