@@ -6,6 +6,12 @@ VPATH = $(LIBNPU_DIRECTORY)
 OBJECTS = $(patsubst %.c,%.o,$(notdir $(wildcard $(LIBNPU_DIRECTORY)/*.c)))
 CFLAGS += -Wextra -ffunction-sections -fdata-sections
 
+# LiteX does not align PicoRV32's start-up variables, which follow the small ones of all libraries:
+# one static bool among those would stop the BIOS before its first word.
+ifeq ($(CPUFAMILY),riscv)
+CFLAGS += -msmall-data-limit=0
+endif
+
 all: libnpu.a
 
 libnpu.a: $(OBJECTS)

@@ -22,7 +22,9 @@ app.elf: $(OBJECTS) $(SOFTWARE)/libnpu/libnpu.a
 %.o: %.c
 	$(compile)
 
+# LiteX does not align PicoRV32's start-up variables: a static bool of yours could shift them.
 %.o: %.S
 	$(assemble)
+	$(OBJCOPY) --set-section-alignment .bss=4 $@
 
 -include $(OBJECTS:.o=.d)
