@@ -8,15 +8,13 @@ from litenpu.errors import Error
 
 if TYPE_CHECKING:
     from litenpu.compiler import compile
-    from litenpu.preprocessing import Preprocessing
     from litenpu.program import Program, load
     from litenpu.session import Result, Session
 
-__all__ = ["Config", "Error", "Preprocessing", "Program", "Result", "Session", "compile", "load"]
+__all__ = ["Config", "Error", "Program", "Result", "Session", "compile", "load"]
 
 # Imported on first use: the gateware and `--help` should not wait for NumPy and ONNX.
 _MODULES = {
-    "Preprocessing": "preprocessing",
     "Program": "program",
     "Result": "session",
     "Session": "session",

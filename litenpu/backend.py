@@ -7,7 +7,6 @@ from typing import Protocol
 from litenpu.graph import Int8
 from litenpu.heads import Classification, Detection
 
-
 BACKENDS = ("sim", "reference", "float", "remote")
 DEFAULT_BACKEND = "sim"
 

@@ -71,6 +71,10 @@ def load_image(path: PathLike) -> Image.Image:
             raise Error(f"cannot read {path}: {error}") from error
 
 
+def as_photo(image: PathLike | Image.Image) -> Image.Image:
+    return upright_rgb(image) if isinstance(image, Image.Image) else load_image(image)
+
+
 def upright_rgb(image: Image.Image) -> Image.Image:
     """A photo as a viewer shows it: turned as its EXIF data says, 8-bit RGB, on white."""
     image = ImageOps.exif_transpose(image)

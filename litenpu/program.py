@@ -48,6 +48,9 @@ class Program:
 
         return schedule(self.graph, self.config, self.keep)
 
+    def utilisation(self, cycles: int) -> float:
+        return self.macs / (cycles * self.config.macs)
+
     def save(self, path: PathLike) -> None:
         npufile.write(path, self)
 

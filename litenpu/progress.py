@@ -9,6 +9,8 @@ from typing import TypeVar
 
 from tqdm import tqdm
 
+from litenpu.text import printable
+
 T = TypeVar("T")
 
 QUIET_SECONDS = 1.0
@@ -18,7 +20,7 @@ LOG_SECONDS = 30.0
 
 
 def say(message: str) -> None:
-    tqdm.write(message, file=sys.stderr)
+    tqdm.write(printable(message), file=sys.stderr)
 
 
 def track(items: Iterable[T], description: str, total: int | None = None) -> Iterable[T]:
@@ -36,7 +38,9 @@ def step(description: str) -> Iterator[None]:
         if finished.wait(QUIET_SECONDS):
             return
         if sys.stderr.isatty():
-            with tqdm(desc=description, bar_format="{desc} [{elapsed}]", leave=False) as bar:
+            with tqdm(
+                desc=printable(description), bar_format="{desc} [{elapsed}]", leave=False
+            ) as bar:
                 while not finished.wait(1):
                     bar.refresh()
         else:

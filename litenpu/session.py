@@ -1,6 +1,7 @@
 """Running a program: on the simulated SoC, on a board, or on the host."""
 
 from dataclasses import dataclass, field, replace
+from functools import cache
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, Self
 
@@ -14,6 +15,7 @@ from litenpu.errors import Error
 from litenpu.files import PathLike
 from litenpu.graph import Int8
 from litenpu.heads import Classification, Detection, HeadKind
+from litenpu.preprocessing import Preprocessing
 from litenpu.program import Program
 from litenpu.progress import say
 
@@ -101,10 +103,13 @@ class _Float:
         from litenpu.floating import Evaluator
 
         self._interface = model.interface
-        self._evaluate = Evaluator(model.network)
+        self._original = cache(model.evaluator)
+        self._imported = cache(lambda: Evaluator(model.network))
 
     def run(self, values: NDArray[np.float32], decode: bool) -> tuple[Result, decoding.Maps]:
-        maps = self._evaluate(values)
+        if not decode:
+            return Result(outputs=self._original()(self._interface.input.from_map(values))), {}
+        maps = self._imported()(values)  # A head reads maps that the original does not give out.
         return Result(outputs=self._interface.results(maps)), maps
 
     def close(self) -> None:
@@ -153,14 +158,8 @@ class Session:
 
     def run_image(self, image: PathLike | Image.Image) -> Result:
         """Run on a photo, and decode the outputs if the program has a head."""
-        head, preprocessing = self.program.head, self.program.preprocessing
-        if not preprocessing:
-            raise Error(
-                f"{self.program.name} was compiled for arrays, not photos; "
-                "calibrate it on photos, or give its mean and scale"
-            )
-        is_open = isinstance(image, Image.Image)
-        photo = images.upright_rgb(image) if is_open else images.load_image(image)
+        head, preprocessing = self.program.head, require_photos(self.program)
+        photo = images.as_photo(image)
         pixels, place = images.fit(photo, self.program.interface.input.map_shape, preprocessing)
         result, maps = self._run(preprocessing.normalise(pixels), head.kind is not HeadKind.NONE)
         if head.detects:
@@ -186,6 +185,15 @@ class Session:
         if not self._engine:
             raise Error("the session is closed")
         return self._engine.run(values, decode)
+
+
+def require_photos(program: "Program | Model") -> Preprocessing:
+    if not program.preprocessing:
+        raise Error(
+            f"{program.name} was compiled for arrays, not photos; "
+            "calibrate it on photos, or give its mean and scale"
+        )
+    return program.preprocessing
 
 
 def as_reals(values: ArrayLike) -> NDArray[np.float32]:

@@ -1,0 +1,99 @@
+"""Run networks on the accelerator, count their cycles, and compare every output byte with the
+NumPy reference. Networks named here have seeded weights; cycles do not depend on weights."""
+
+import argparse
+import json
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+from litenpu import compiler, sources, zoo
+from litenpu.backend import Mode
+from litenpu.benchmarks import GOALS, TARGET_CONFIG, measure
+from litenpu.cli import complain, options
+from litenpu.clocks import NPU_CLK_FREQ, milliseconds
+from litenpu.config import get_config
+from litenpu.errors import Error
+from litenpu.program import Program
+from litenpu.session import open_backend
+from litenpu.text import printable
+
+INPUT_SEED = 100
+"""Not one that calibration saw."""
+ROW = "{:<18}{:>15}{:>12}{:>8}{:>13}{:>7}{:>12}"
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    names = ", ".join(zoo.BENCH | zoo.KNOWN)
+    parser.add_argument(
+        "networks",
+        nargs="*",
+        metavar="NETWORK",
+        help=f"{names}, or a model's file (default: those with a target)",
+    )
+    options.add_config(parser)
+    options.add_size(parser)
+    options.add_backend(parser, options.HARDWARE_BACKENDS)
+    parser.add_argument("--step", action="store_true", help="measure step mode too")
+    parser.add_argument("--json", action="store_true", help="print one object for each network")
+
+
+def execute(arguments: argparse.Namespace) -> None:
+    networks = arguments.networks or list(GOALS)
+    for network in networks:
+        if network not in zoo.BENCH | zoo.KNOWN and not Path(network).is_file():
+            raise Error(f"unknown network {network!r}; choose from {', '.join(zoo.BENCH)}")
+    if not arguments.json:
+        heading = ROW.format("network", "MACs", "cycles", "ms", "utilisation", "exact", "estimate")
+        print(heading + f"{'step mode':>12}" * arguments.step + "  target; best published")
+    wrong = []
+    for network in networks:
+        program = compiler.compile(
+            network, None, arguments.config, size=arguments.size, timing=True
+        )
+        row = {"network": network} | run(program, arguments)
+        has_goal = not arguments.size and program.config == get_config(TARGET_CONFIG)
+        line = json.dumps(row) if arguments.json else in_words(row, program, has_goal)
+        print(line, flush=True)
+        if not row["exact"]:
+            wrong.append(network)
+    if not arguments.json:
+        print(f"Milliseconds assume a clock of {NPU_CLK_FREQ / 1e6:g} MHz.")
+    if wrong:
+        raise Error(f"not exact: {', '.join(wrong)}")
+
+
+def run(program: Program, arguments: argparse.Namespace) -> dict[str, Any]:
+    values = program.quantise(sources.noise(program, INPUT_SEED))
+    modes = [Mode.QUEUE, Mode.STEP] if arguments.step else [Mode.QUEUE]
+    settings = options.backend_options(arguments)
+    with closing(open_backend(program, arguments.backend, **settings)) as backend:
+        results = {mode: measure(program, backend, values, mode) for mode in modes}
+    for mode, result in results.items():
+        if result.mismatch:
+            complain(f"{program.name} in {mode} mode: {result.mismatch}")
+    cycles = results[Mode.QUEUE].cycles
+    return {
+        "macs": program.macs,
+        "cycles": cycles,
+        "utilisation": program.utilisation(cycles),
+        "exact": not any(result.mismatch for result in results.values()),
+    } | ({"step_cycles": results[Mode.STEP].cycles} if arguments.step else {})
+
+
+def in_words(row: dict[str, Any], program: Program, has_goal: bool) -> str:
+    line = ROW.format(
+        printable(row["network"]),
+        f"{row['macs']:,}",
+        f"{row['cycles']:,}",
+        f"{milliseconds(row['cycles']):.3f}",
+        f"{row['utilisation']:.1%}",
+        "yes" if row["exact"] else "NO",
+        f"{program.schedule.estimated_cycles:,}",
+    )
+    if "step_cycles" in row:
+        line += f"{row['step_cycles']:>12,}"
+    if has_goal and (goal := GOALS.get(row["network"])):
+        verdict = "met" if row["cycles"] <= goal.cycles else "MISSED"
+        line += f"  {goal.cycles:,} {verdict}; {goal.peer}".rstrip("; ")
+    return line

@@ -1,0 +1,65 @@
+"""Compile a model to a .npu file, and report what runs where and how long it should take."""
+
+import argparse
+from pathlib import Path
+
+from litenpu import compiler
+from litenpu.cli import options
+from litenpu.clocks import duration
+from litenpu.errors import Error
+from litenpu.heads import HeadKind
+from litenpu.preprocessing import Preprocessing
+from litenpu.program import Program
+from litenpu.text import table
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("model", metavar="MODEL", help=options.MODEL_HELP)
+    parser.add_argument(
+        "-o", "--output", type=Path, metavar="FILE.npu", help="(without it, only the report)"
+    )
+    options.add_compile_options(parser)
+
+
+def execute(arguments: argparse.Namespace) -> None:
+    if arguments.output:
+        options.protect_inputs(arguments.output, arguments)
+        if not compiler.is_compiled(arguments.output):
+            raise Error(f"{arguments.output} must end in .npu, by which LiteNPU knows such files")
+    settings = vars(options.options_from(arguments))
+    program = compiler.compile(arguments.model, arguments.calibrate, arguments.config, **settings)
+    if arguments.output:
+        program.save(arguments.output)
+    print(table(report(program), left=(0, 1)))
+
+
+def report(program: Program) -> list[tuple[str, str]]:
+    schedule, interface, head = program.schedule, program.interface, program.head
+    cycles = schedule.estimated_cycles
+    classes = "" if head.kind is HeadKind.NONE else f", classes: {head.classes}"
+    tail = interface.tail_nodes or ("nothing",)
+    return [
+        ("Model", f"{program.name}, {program.macs:,} MACs"),
+        ("Input", f"{interface.input.name} {interface.input.shape}"),
+        ("Photos", _photos(program.preprocessing)),
+        ("Outputs", ", ".join(interface.outputs)),
+        ("Head", head.kind.name.lower() + classes),
+        ("Accelerator", f"{program.config.name}, {program.config.macs:,} MACs a cycle"),
+        ("Commands", f"{schedule.length:,} for {len(schedule.layers)} layers"),
+        (
+            "Memory",
+            f"{len(schedule.weights):,} bytes of weights, {schedule.scratch_bytes:,} scratch",
+        ),
+        ("Estimate", f"{duration(cycles)}, {program.utilisation(cycles):.1%} utilisation"),
+        *(("" if index else "On the host", node) for index, node in enumerate(tail)),
+    ]
+
+
+def _photos(preprocessing: Preprocessing | None) -> str:
+    if not preprocessing:
+        return "no: the input is an array"
+    mean, scale = (
+        ",".join(f"{value:.6g}" for value in values)
+        for values in (preprocessing.mean, preprocessing.scale)
+    )
+    return f"{preprocessing.resize}, {preprocessing.order}, mean {mean}, scale {scale}"

@@ -1,0 +1,143 @@
+"""Options that several subcommands share."""
+
+import argparse
+import os
+from collections.abc import Iterable
+from dataclasses import fields
+from pathlib import Path
+from typing import Any
+
+from litenpu import compiler
+from litenpu.backend import BACKENDS, DEFAULT_BACKEND
+from litenpu.config import CONFIGS, DEFAULT_CONFIG, Config
+from litenpu.errors import Error
+from litenpu.options import HEADS, Options
+from litenpu.preprocessing import ORDERS, RESIZES
+from litenpu.program import Program
+
+DEFAULT_MODEL = "yunet-s"
+DEFAULT_FOLDER = Path("out")
+MODEL_HELP = "a known model's name, an .onnx, a Darknet .cfg or a compiled .npu"
+HARDWARE_BACKENDS = ("sim", "remote")
+
+
+def size(text: str) -> tuple[int, int]:
+    """WIDTHxHEIGHT, or one side of a square, as (height, width)."""
+    sides = text.lower().split("x")
+    if len(sides) > 2 or not all(side.isdecimal() and int(side) for side in sides):
+        raise argparse.ArgumentTypeError(f"{text!r} is not WIDTHxHEIGHT, such as 640x480")
+    return int(sides[-1]), int(sides[0])
+
+
+def numbers(text: str) -> tuple[float, ...]:
+    """Numbers or quotients, with commas or spaces between them."""
+    try:
+        parts = (item.partition("/") for item in text.replace(",", " ").split())
+        values = tuple(float(top) / float(bottom or 1) for top, _, bottom in parts)
+    except (ValueError, ZeroDivisionError):
+        values = ()
+    if not values:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a list of numbers, such as 1,2.5,1/255")
+    return values
+
+
+def anchors(text: str) -> list[tuple[float, float]]:
+    values = numbers(text)
+    if len(values) % 2 or not all(0 < value < float("inf") for value in values):
+        raise argparse.ArgumentTypeError("anchors are pairs of a width and a height, above zero")
+    return list(zip(values[::2], values[1::2], strict=True))
+
+
+def add_config(parser: argparse.ArgumentParser) -> None:
+    """`--config` is None unless given, so that a `.npu` can supply its own."""
+    parser.add_argument(
+        "--config", choices=CONFIGS, help=f"the accelerator's size (default: {DEFAULT_CONFIG})"
+    )
+
+
+def add_size(parser: argparse._ActionsContainer) -> None:
+    parser.add_argument("--size", type=size, metavar="WxH", help="the input's size, if it is free")
+
+
+def add_model(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--model", default=DEFAULT_MODEL, metavar="M", help=f"{MODEL_HELP} (default: %(default)s)"
+    )
+    add_compile_options(parser)
+
+
+def add_compile_options(parser: argparse.ArgumentParser) -> None:
+    add_config(parser)
+    parser.add_argument(
+        "--calibrate", type=Path, metavar="DIR", help="typical inputs: photos, or .npy arrays"
+    )
+    group = parser.add_argument_group("input", "The model gets (pixel − mean) × scale.")
+    add_size(group)
+    group.add_argument("--mean", type=numbers, help="one, or one for each channel (default: 0)")
+    group.add_argument("--scale", type=numbers, help="one, or one for each (default: 1/255)")
+    group.add_argument("--order", choices=ORDERS, help="the model's channel order (default: rgb)")
+    group.add_argument("--resize", choices=RESIZES, help="how a photo is fitted (default: stretch)")
+    group = parser.add_argument_group("output")
+    group.add_argument("--head", choices=HEADS, help="how to read the outputs, if not recognised")
+    group.add_argument("--anchors", type=anchors, metavar="W,H,...", help="finest map first")
+    group.add_argument("--labels", type=Path, metavar="FILE", help="one class name on each line")
+    group.add_argument("--threshold", type=float, help="lowest score of a box (default: 0.5)")
+    group.add_argument("--iou", type=float, help="overlap that suppresses a box (default: 0.4)")
+
+
+def add_backend(parser: argparse.ArgumentParser, choices: Iterable[str] = BACKENDS) -> None:
+    group = parser.add_argument_group("backend")
+    group.add_argument(
+        "--backend", choices=choices, default=DEFAULT_BACKEND, help="(default: %(default)s)"
+    )
+    group.add_argument("--host", help="remote: where litex_server runs (default: this machine)")
+    group.add_argument("--port", type=int, help="remote: litex_server's port (default: 1234)")
+
+
+def backend_options(arguments: argparse.Namespace) -> dict[str, Any]:
+    given = {name: getattr(arguments, name) for name in ("host", "port")}
+    given = {name: value for name, value in given.items() if value is not None}
+    if given and arguments.backend != "remote":
+        raise Error("--host and --port belong to --backend remote")
+    if not 0 < given.get("port", 1) < 2**16:
+        raise Error(f"there is no port {arguments.port}")
+    return given
+
+
+def options_from(arguments: argparse.Namespace, **more: bool) -> Options:
+    names = {field.name for field in fields(Options)}
+    return Options(
+        **{name: value for name, value in vars(arguments).items() if name in names}, **more
+    )
+
+
+def program_from(arguments: argparse.Namespace, **more: bool) -> Program:
+    """The program that `add_model`'s options describe. A `.npu` must be for the `--config`."""
+    model, wanted, options = arguments.model, arguments.config, options_from(arguments, **more)
+    if not compiler.is_compiled(model):
+        return compiler.prepare(model, arguments.calibrate, wanted, options)
+    program = compiler.prepare(model, arguments.calibrate, None, options)
+    if wanted and program.config != CONFIGS[wanted]:
+        raise Error(
+            f"{model} was compiled for {program.config.name}, not {wanted} "
+            f"({differences(program.config, CONFIGS[wanted])}); "
+            f"convert it with `litenpu compile --config {wanted}`"
+        )
+    return program
+
+
+def differences(found: Config, wanted: Config) -> str:
+    return "; ".join(
+        f"{name} {value}, not {wanted.geometry[name]}"
+        for name, value in found.geometry.items()
+        if value != wanted.geometry[name]
+    )
+
+
+def protect_inputs(output: Path, arguments: argparse.Namespace) -> None:
+    """Refuse an `output` that is one of the files that the model is made from."""
+    model = Path(arguments.model)
+    inputs = [model, model.parent / f"{model.stem}.weights", arguments.labels, arguments.calibrate]
+    for path in filter(None, inputs):
+        if output.exists() and path.exists() and os.path.samefile(output, path):
+            raise Error(f"{output} is an input; choose another name for the output")

@@ -1,0 +1,79 @@
+"""Read the accelerator's trace and counters, and show for each layer its cycles, its utilisation,
+its DRAM traffic and what the array waited for: as a table, a chart, and a Perfetto timeline."""
+
+import argparse
+import json
+from contextlib import closing
+from dataclasses import asdict, fields
+from pathlib import Path
+from typing import Any
+
+from litenpu import sources
+from litenpu.cli import options
+from litenpu.clocks import duration
+from litenpu.files import make_folder, write_atomically
+from litenpu.profiling import timeline
+from litenpu.profiling.layers import SHARES, Layer, summarise
+from litenpu.program import Program
+from litenpu.progress import say
+from litenpu.session import open_backend
+from litenpu.text import table
+
+COLUMNS = {"cycles": "cycles", **SHARES, "read_bytes": "read", "written_bytes": "written"}
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "network", nargs="?", metavar="NETWORK", help="a name of `litenpu bench`, or as --model"
+    )
+    options.add_model(parser)
+    options.add_backend(parser, options.HARDWARE_BACKENDS)
+    parser.add_argument(
+        "--out",
+        type=Path,
+        default=options.DEFAULT_FOLDER,
+        metavar="DIR",
+        help="for the chart and the timeline (default: %(default)s)",
+    )
+    parser.add_argument("--json", action="store_true", help="print one object for each layer")
+
+
+def execute(arguments: argparse.Namespace) -> None:
+    from litenpu.profiling.chart import chart  # matplotlib is slow to import, and --help is not.
+
+    arguments.model = arguments.network or arguments.model
+    settings = options.backend_options(arguments)
+    program = options.program_from(arguments, timing=True)
+    make_folder(arguments.out)
+    values = program.quantise(sources.noise(program, 0))
+    with closing(open_backend(program, arguments.backend, **settings)) as backend:
+        frame, spans = timeline.record(backend, program.schedule, values)
+    assert frame.cycles
+    layers = summarise(program, spans, frame.cycles)
+    if arguments.json:
+        print("\n".join(json.dumps(describe(layer, program)) for layer in layers))
+    else:
+        print(in_words(layers, program))
+        print("Counters:", ", ".join(f"{name} {n:,}" for name, n in frame.counters.items()))
+    title = f"{program.name} on {program.config.name}: {duration(frame.cycles)}"
+    for suffix, content in (
+        ("profile.png", chart(layers, title)),
+        ("timeline.json", timeline.perfetto(spans, program.schedule.layers)),
+    ):
+        path = arguments.out / f"{Path(arguments.model).name}-{suffix}"
+        write_atomically(path, content)
+        say(f"Wrote {path}")
+
+
+def describe(layer: Layer, program: Program) -> dict[str, Any]:
+    utilisation = layer.macs / (program.config.macs * layer.cycles) if layer.cycles else 0.0
+    return asdict(layer) | {"cycles": layer.cycles, "utilisation": utilisation}
+
+
+def in_words(layers: list[Layer], program: Program) -> str:
+    counts = [field.name for field in fields(Layer)[1:]]
+    total = Layer("total", *(sum(getattr(layer, name) for layer in layers) for name in counts))
+    rows = [["layer", "utilisation", *COLUMNS.values()]]
+    for row in (describe(layer, program) for layer in [*layers, total]):
+        rows.append([row["name"], f"{row['utilisation']:.1%}", *(f"{row[c]:,}" for c in COLUMNS)])
+    return table(rows)

@@ -1,0 +1,127 @@
+"""Run a model on photos: print its boxes or classes, and save the photos with the boxes drawn."""
+
+import argparse
+import json
+from pathlib import Path
+from typing import Any
+
+from litenpu import compiler, images
+from litenpu.backend import Mode
+from litenpu.cli import complain, options
+from litenpu.clocks import duration
+from litenpu.drawing import Album, draw_boxes
+from litenpu.errors import Error
+from litenpu.files import make_folder
+from litenpu.heads import label_of
+from litenpu.progress import say
+from litenpu.session import Result, Session, require_photos
+from litenpu.text import printable, table
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "images", nargs="*", type=Path, metavar="IMAGE|DIR", help="(default: a sample portrait)"
+    )
+    options.add_model(parser)
+    options.add_backend(parser)
+    parser.add_argument(
+        "--mode", choices=list(map(str, Mode)), default=Mode.QUEUE, help="(default: %(default)s)"
+    )
+    parser.add_argument(
+        "--out",
+        type=Path,
+        metavar="DIR",
+        help=f"for the drawn photos (default: {options.DEFAULT_FOLDER}; with --json, none)",
+    )
+    parser.add_argument("--json", action="store_true", help="print one object for each photo")
+
+
+def execute(arguments: argparse.Namespace) -> None:
+    paths = images.find_images(arguments.images or [images.sample_photo()])
+    if len(paths) == 1:
+        images.load_image(paths[0])  # Refuse it before minutes go into building a simulator.
+    if arguments.out:
+        make_folder(arguments.out)
+    folder = arguments.out or (None if arguments.json else options.DEFAULT_FOLDER)
+    album = Album(folder, paths) if folder else None
+    unread = 0
+    with open_session(arguments) as session:
+        labels = session.program.labels
+        for path in paths:
+            try:
+                photo = images.load_image(path)
+            except Error as error:
+                complain(error)
+                unread += 1
+                continue
+            result = session.run_image(photo)
+            report = describe(str(path), result, labels)
+            print(json.dumps(report) if arguments.json else in_words(report), flush=True)
+            if album and result.detections is not None:
+                saved = album.add(path, draw_boxes(photo, result.detections, labels))
+                say(f"Wrote {saved}")
+    if unread:
+        raise Error(f"{unread} of {len(paths)} photos could not be read")
+
+
+def open_session(arguments: argparse.Namespace) -> Session:
+    settings = options.backend_options(arguments)
+    if arguments.backend == "float" and not compiler.is_compiled(arguments.model):
+        model = compiler.import_model(arguments.model, options.options_from(arguments, photos=True))
+        return Session(model, "float")
+    program = options.program_from(arguments, photos=True)
+    require_photos(program)
+    return Session(program, arguments.backend, arguments.mode, **settings)
+
+
+def describe(image: str, result: Result, labels: tuple[str, ...]) -> dict[str, Any]:
+    """The object that `--json` prints."""
+    report: dict[str, Any] = {"image": image, "cycles": result.cycles}
+    if result.detections is not None:
+        report["detections"] = [
+            {
+                "label": label_of(each.class_index, labels),
+                "score": round(each.score, 4),
+                "box": [round(value, 1) for value in each.box],
+            }
+            for each in result.detections
+        ]
+    elif result.classes is not None:
+        report["classes"] = [
+            {"label": label_of(each.class_index, labels), "score": round(each.score, 4)}
+            for each in result.classes
+        ]
+    else:
+        report["outputs"] = {
+            name: {
+                "shape": values.shape,
+                "min": float(values.min(initial=float("inf"))),
+                "max": float(values.max(initial=-float("inf"))),
+            }
+            for name, values in result.outputs.items()
+        }
+    return report
+
+
+def in_words(report: dict[str, Any]) -> str:
+    facts = [duration(report["cycles"])] if report["cycles"] else []
+    if "outputs" in report:
+        facts.insert(0, "no head was recognised (see --head)")
+        rows = [
+            [name, str(each["shape"]), f"{each['min']:.4g} to {each['max']:.4g}"]
+            for name, each in report["outputs"].items()
+        ]
+    elif "classes" in report:
+        rows = [[each["label"], f"{each['score']:.3f}"] for each in report["classes"]]
+    else:
+        rows = [
+            [
+                each["label"],
+                f"{each['score']:.2f}",
+                "({:.0f}, {:.0f}) to ({:.0f}, {:.0f})".format(*each["box"]),
+            ]
+            for each in report["detections"]
+        ]
+        facts.insert(0, f"{len(rows)} {'box' if len(rows) == 1 else 'boxes'}")
+    title = f"{printable(report['image'])}: {', '.join(facts)}".rstrip()
+    return "\n".join([title, table([["", *row] for row in rows], left=range(4))]).rstrip()

@@ -1,0 +1,116 @@
+"""From a model's name or file to its quantised form."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from litenpu import importers, quantiser, zoo
+from litenpu.calibration import Samples
+from litenpu.config import Config
+from litenpu.errors import Error
+from litenpu.files import PathLike
+from litenpu.heads import HeadKind
+from litenpu.model import Model
+from litenpu.options import HEADS, Options
+from litenpu.preprocessing import Preprocessing
+from litenpu.program import Program
+from litenpu.progress import say, step
+from litenpu.quantiser import Statistics
+
+NOISE_SAMPLES = 2
+
+
+def import_model(source: PathLike, options: Options, samples: Samples | None = None) -> Model:
+    """The float model, as the options and the kind of samples describe it."""
+    with step(f"Reading {source}"):
+        model = _open(source, options, samples)
+    head = model.head
+    if options.head or options.anchors:
+        kind = HEADS[options.head] if options.head else head.kind
+        if kind is HeadKind.NONE and options.anchors:
+            raise Error("anchors need a head of the YOLO family; name it with --head")
+        if kind is not head.kind or options.anchors:
+            head = importers.head_of(model, kind, options.anchors)
+    return replace(
+        model,
+        preprocessing=_preprocessing(model, options, samples),
+        head=options.thresholds(head),
+        labels=options.names(model.labels, head),
+    )
+
+
+def build(source: PathLike, options: Options, samples: Samples | None, config: Config) -> Program:
+    model = import_model(source, options, samples)
+    with step(f"Quantising {model.name}"):
+        if samples:
+            maps = samples.maps(model.interface.input, model.preprocessing)
+            return _quantise(model, quantiser.calibrate(model.network, maps), config)
+        if options.timing:
+            return _on_noise(model, config)
+        if source in zoo.KNOWN:
+            return _quantise(model, quantiser.shipped(model.name), config)
+        if source in zoo.BENCH:
+            say(f"{model.name} has seeded weights: its cycles are real, its answers mean nothing")
+            return _on_noise(model, config)
+        if not model.network.scales:
+            raise Error(
+                f"{source} needs calibration: give some typical inputs, with --calibrate DIR "
+                "or `calibration=`"
+            )
+        return _quantise(model, None, config)
+
+
+def _on_noise(model: Model, config: Config) -> Program:
+    samples = (noise(model, seed) for seed in range(NOISE_SAMPLES))
+    return _quantise(model, quantiser.calibrate(model.network, samples), config)
+
+
+def noise(model: Model | Program, seed: int) -> np.ndarray:
+    """An input map of uniform pixels."""
+    pixels = np.random.default_rng(seed).integers(256, size=model.interface.input.map_shape)
+    return (model.preprocessing or Preprocessing()).normalise(pixels.astype(np.uint8))
+
+
+def _open(source: PathLike, options: Options, samples: Samples | None) -> Model:
+    if source in zoo.BENCH and (options.timing or source not in zoo.KNOWN):
+        return zoo.bench(str(source), options.size)
+    if source in zoo.KNOWN:
+        return zoo.known(str(source), options.size)
+    if not Path(source).suffix and not Path(source).exists():
+        raise Error(
+            f"unknown model {str(source)!r}; give an .onnx, .cfg or .npu file, "
+            f"or one of {', '.join(zoo.KNOWN)}"
+        )
+    shape = samples.arrays[0].shape if samples and samples.arrays else None
+    return importers.load(source, shape, options.size)
+
+
+def _preprocessing(model: Model, options: Options, samples: Samples | None) -> Preprocessing | None:
+    port = model.interface.input
+    preprocessing = options.preprocessing(model.preprocessing)
+    photos = options.photos or bool(samples and samples.photos)
+    if photos and not preprocessing:
+        say(f"{model.name} does not say how it takes photos; assuming RGB ÷ 255")
+        preprocessing = Preprocessing()
+    if not preprocessing:
+        return None
+    if all(preprocessing.covers(port.to_map(x)) for x in (samples.arrays if samples else ())):
+        return preprocessing
+    if options.preprocessing(None) or photos:
+        raise Error(f"the calibration arrays hold values that no photo gives as {preprocessing}")
+    return None  # The arrays are no photos, and pixels would clip them.
+
+
+def _quantise(model: Model, statistics: Statistics | None, config: Config) -> Program:
+    return Program(
+        name=model.name,
+        config=config,
+        graph=quantiser.quantise(model.network, statistics, model.preprocessing, model.head),
+        interface=model.interface,
+        macs=model.network.macs,
+        preprocessing=model.preprocessing,
+        head=model.head,
+        labels=model.labels,
+        source=lambda: model,
+    )
