@@ -22,16 +22,13 @@ RUN_SECONDS = 1800.0
 """Allows for a simulated SoC. The hardware's own cycle limit normally ends a stuck run first."""
 
 
-def cycle_limit(program: Program) -> int:
-    """Far more accelerator cycles than a run needs, even on narrow, slow memory."""
-    return min(200 * program.schedule.estimated_cycles + 1_000_000, 2**32 - 1)
-
-
 class Loaded:
     """A program in a SoC's DRAM, where the BIOS commands find it too."""
 
     def __init__(self, link: Link, program: Program, trusted: bool = False) -> None:
-        _check_hardware(link, program)
+        if (version := link.get("format_version")) != FORMAT_VERSION:
+            raise Error(f"the SoC takes commands of format {version}, not {FORMAT_VERSION}")
+        check_geometry(program, {name: link.get(name) for name in program.config.geometry})
         self.link, self.program = link, program
         self.bundle = bundle = Bundle(program, trusted=trusted)
         if bundle.end > link.map.memory.size:
@@ -77,12 +74,11 @@ class Loaded:
         return tuple(entries)
 
 
-def _check_hardware(link: Link, program: Program) -> None:
-    wanted = {"format_version": FORMAT_VERSION} | program.config.geometry
+def check_geometry(program: Program, hardware: dict[str, int]) -> None:
     differences = [
-        f"{name} is {found}, not {value}"
-        for name, value in wanted.items()
-        if (found := link.get(name)) != value
+        f"{name} is {hardware[name]}, not {value}"
+        for name, value in program.config.geometry.items()
+        if hardware[name] != value
     ]
     if differences:
         raise Error(
@@ -140,7 +136,7 @@ class Sequencer(Loaded):
             "queue_length": self.program.schedule.length,
             "window_start": bundle.window[0],
             "window_end": bundle.window[1],
-            "cycle_limit": cycle_limit(self.program),
+            "cycle_limit": bundle.cycle_limit,
         }
         for name, value in settings.items():
             self.link.set(name, value)

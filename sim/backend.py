@@ -9,7 +9,7 @@ from litenpu.files import PathLike
 from litenpu.graph import Int8
 from litenpu.program import Program
 from litenpu.progress import step
-from litenpu.sequencer import Loaded, cycle_limit
+from litenpu.sequencer import Loaded
 from litenpu.sim.simulator import COMMAND_CYCLES, Simulator
 from litenpu.sim.system import System
 
@@ -20,7 +20,6 @@ class SimBackend:
     def __init__(
         self, program: Program, waveform: PathLike | None = None, system: System | None = None
     ) -> None:
-        self._cycles = COMMAND_CYCLES + cycle_limit(program)
         trace = Path(waveform) if waveform else None
         self._simulator = Simulator(system or System(program.config), trace)
         try:
@@ -42,7 +41,7 @@ class SimBackend:
         loaded.link.set("trace_skip", trace_skip or 0)
         words = ["npu_frame", *["step"] * (mode == Mode.STEP), *["raw"] * (not decode)]
         with step(f"Simulating {loaded.program.name}"):
-            self._simulator.type(" ".join(words), self._cycles)
+            self._simulator.type(" ".join(words), COMMAND_CYCLES + loaded.bundle.cycle_limit)
         report = read_report(loaded.program, loaded.link.read)
         trace = () if trace_skip is None or mode == Mode.STEP else loaded.trace(trace_skip)
         return replace(report, outputs=loaded.outputs(), trace=trace)

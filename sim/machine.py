@@ -7,7 +7,6 @@ from ctypes import c_char_p, c_uint64, c_void_p
 from enum import IntEnum
 from pathlib import Path
 
-
 from litenpu.errors import Error
 from litenpu.files import explained
 from litenpu.link import AddressMap
@@ -44,6 +43,8 @@ class Machine:
 
     def __init__(self, system: System, waveform: Path | None = None) -> None:
         if waveform:
+            if waveform.suffix != ".fst":  # Which also keeps it off any input.
+                raise Error(f"a waveform's name must end in .fst, unlike {waveform}")
             with explained("write", waveform):
                 waveform.parent.mkdir(parents=True, exist_ok=True)
                 waveform.touch()

@@ -1,0 +1,100 @@
+"""Start the simulated SoC at its BIOS prompt.
+
+Type at a terminal, where Ctrl-D or Ctrl-C ends it, or pipe lines in: it ends after the last.
+"""
+
+import argparse
+from contextlib import ExitStack
+from pathlib import Path
+
+import numpy as np
+
+from litenpu import images
+from litenpu.cli.options import add_config
+from litenpu.config import DEFAULT_CONFIG, get_config
+from litenpu.errors import Error
+from litenpu.files import read_bytes, write_atomically
+from litenpu.graph import Int8
+from litenpu.program import Program, load
+from litenpu.progress import say
+from litenpu.remote import CSR_CSV, PORT
+from litenpu.sequencer import Loaded, check_geometry
+from litenpu.sim.bridge import LOOPBACK, litex_server
+from litenpu.sim.simulator import Simulator
+from litenpu.sim.system import System
+from litenpu.sim.terminal import Terminal
+
+WAVEFORM = Path("sim.fst")
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_config(parser)
+    parser.add_argument(
+        "--program", type=Path, metavar="FILE.npu", help="preload a model and an input"
+    )
+    parser.add_argument(
+        "--image", type=Path, help="the preloaded input (default: the sample photo, or noise)"
+    )
+    parser.add_argument(
+        "--bridge", action="store_true", help="also run litex_server, for this machine only"
+    )
+    parser.add_argument(
+        "--port", type=int, default=PORT, help="the bridge's; 0 is any (default: %(default)s)"
+    )
+    parser.add_argument(
+        "--csr-csv",
+        type=Path,
+        metavar="FILE",
+        help=f"write the register map here (default with --bridge: {CSR_CSV})",
+    )
+    parser.add_argument(
+        "--trace",
+        type=Path,
+        nargs="?",
+        const=WAVEFORM,
+        metavar="FILE.fst",
+        help=f"write a waveform (default: {WAVEFORM})",
+    )
+
+
+def execute(arguments: argparse.Namespace) -> None:
+    if arguments.image and not arguments.program:
+        raise Error("--image is the input of a --program")
+    program = load(arguments.program) if arguments.program else None
+    values = _input(program, arguments.image) if program else None
+    config = get_config(arguments.config or (program.config if program else DEFAULT_CONFIG))
+    if program:
+        check_geometry(program, config.geometry)
+    csr_csv = arguments.csr_csv or (Path(CSR_CSV) if arguments.bridge else None)
+    if csr_csv:
+        _check_replaceable(csr_csv)
+
+    with ExitStack() as running:
+        bridge = None
+        if arguments.bridge:
+            bridge, port = running.enter_context(litex_server(arguments.port))
+        simulator = running.enter_context(Simulator(System(config), arguments.trace))
+        if program and values is not None:
+            Loaded(simulator.link(), program, trusted=True).write_input(values)
+        if csr_csv:
+            write_atomically(csr_csv, read_bytes(simulator.machine.build.csr_csv))
+        if arguments.bridge:
+            say(f"litex_server listens on {LOOPBACK}:{port}; the register map is {csr_csv}")
+        Terminal(simulator.machine, bridge).run(simulator.banner)
+
+
+def _input(program: Program, image: Path | None) -> Int8:
+    shape = program.interface.input.map_shape
+    if program.preprocessing:
+        photo = images.load_image(image or images.sample_photo())
+        pixels, _ = images.fit(photo, shape, program.preprocessing)
+        return program.quantise(program.preprocessing.normalise(pixels))
+    if image:
+        raise Error(f"{program.name} was compiled for arrays, not photos")
+    return np.random.default_rng(0).integers(-128, 128, shape, np.int8)
+
+
+def _check_replaceable(path: Path) -> None:
+    """Only an earlier simulation's map may be replaced, never a board's or another file."""
+    if path.exists() and b"sim_dram_banks" not in read_bytes(path):
+        raise Error(f"{path} is not a simulation's register map; choose another with --csr-csv")
