@@ -1,0 +1,95 @@
+"""Compare int8 with float: AP for a detector, top-1 for a classifier, or layer by layer.
+
+The int8 figures come from the bit-exact reference, so they are the accelerator's.
+"""
+
+import argparse
+import json
+from pathlib import Path
+
+from litenpu.calibration import Samples
+from litenpu.cli.options import add_model, program_from
+from litenpu.errors import Error
+from litenpu.evaluation.labels import read_boxes, read_classes
+from litenpu.evaluation.layers import compare_layers
+from litenpu.evaluation.metrics import average_precision
+from litenpu.evaluation.scoring import detect_all, top1
+from litenpu.heads import HeadKind
+from litenpu.program import Program
+from litenpu.text import table
+
+BACKENDS = {"float": "float", "int8": "reference"}
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "folder", type=Path, metavar="DIR", help="photos; for a classifier, in one folder a class"
+    )
+    mode = parser.add_mutually_exclusive_group()
+    mode.add_argument(
+        "--annotations",
+        type=Path,
+        metavar="PATH",
+        help="a COCO file, or a folder of YOLO text files (default: beside the photos, "
+        "or in the labels folder beside images)",
+    )
+    mode.add_argument(
+        "--layers",
+        action="store_true",
+        help="show where precision is lost; takes unlabelled photos or .npy arrays",
+    )
+    parser.add_argument("--json", action="store_true", help="print one object a line")
+    add_model(parser)
+
+
+def execute(arguments: argparse.Namespace) -> None:
+    program = program_from(arguments)
+    if not program.source:
+        raise Error("eval needs the original model; a .npu holds only int8 weights")
+    if arguments.layers:
+        _show_layers(program, Samples(arguments.folder), arguments.json)
+        return
+    metric, photos, scores = _score(program, arguments.folder, arguments.annotations)
+    if arguments.json:
+        print(json.dumps({"metric": metric, "images": photos, **scores}))
+    else:
+        figures = [f"{score:.4f}" for score in scores.values()]
+        change = f"{scores['int8'] - scores['float']:+.4f}"
+        print(table([["", "images", *scores, "change"], [metric, str(photos), *figures, change]]))
+
+
+def _score(
+    program: Program, folder: Path, annotations: Path | None
+) -> tuple[str, int, dict[str, float]]:
+    """The metric's name, the number of photos, and the score of each of `BACKENDS`."""
+    head = program.head
+    if head.detects:
+        truths = read_boxes(folder, annotations, head.classes, program.labels)
+        scores = {
+            name: average_precision(list(truths.values()), detect_all(program, backend, truths))
+            for name, backend in BACKENDS.items()
+        }
+        return "AP50", len(truths), scores
+    if head.kind is not HeadKind.CLASSIFIER:
+        raise Error(f"{program.name} has no head to score; name one with --head, or use --layers")
+    if annotations:
+        raise Error("--annotations hold boxes; a classifier's photos lie in one folder a class")
+    classes = read_classes(folder, head.classes, program.labels)
+    scores = {name: top1(program, backend, classes) for name, backend in BACKENDS.items()}
+    return "top-1", len(classes), scores
+
+
+def _show_layers(program: Program, samples: Samples, as_json: bool) -> None:
+    assert program.source
+    if samples.photos and not program.preprocessing:
+        raise Error(f"{program.name} was compiled for arrays, not photos")
+    maps = samples.maps(program.interface.input, program.preprocessing)
+    rows = [["tensor", "SNR dB", "own SNR dB", "clipped %"]]
+    for name, report in compare_layers(program, program.source().network, maps).items():
+        total, own = report.total.decibels, report.own.decibels
+        clipped = report.clipped / report.values
+        rows.append([name, f"{total:.1f}", f"{own:.1f}", f"{100 * clipped:.3f}"])
+        if as_json:
+            print(json.dumps({"tensor": name, "snr": total, "own_snr": own, "clipped": clipped}))
+    if not as_json:
+        print(table(rows))
