@@ -1,6 +1,7 @@
 """ONNX Runtime, as every part of the compiler uses it."""
 
 from collections.abc import Iterable
+from functools import cache
 from typing import TYPE_CHECKING
 
 import onnx
@@ -26,9 +27,30 @@ def model(
     graph = onnx.helper.make_graph(
         list(nodes), "litenpu", declare(inputs), declare(outputs), list(constants)
     )
-    return onnx.helper.make_model_gen_version(
-        graph, opset_imports=[onnx.helper.make_opsetid("", OPSET)]
-    )
+    return versioned(graph, OPSET)
+
+
+def versioned(graph: onnx.GraphProto, opset: int) -> onnx.ModelProto:
+    imports = [onnx.helper.make_opsetid("", opset)]
+    return onnx.helper.make_model(graph, opset_imports=imports, ir_version=ir_version(opset))
+
+
+def ir_version(opset: int) -> int:
+    """The oldest that serves, since ONNX Runtime trails the `onnx` package."""
+    imports = [onnx.helper.make_opsetid("", max(opset, OPSET))]
+    return onnx.helper.find_min_ir_version_for(imports)
+
+
+@cache
+def nearest_opset(opset: int) -> int:
+    """`opset`, or the newest that ONNX Runtime has."""
+    if opset <= OPSET:
+        return opset
+    try:
+        session(versioned(model([], ["x"], ["x"]).graph, opset))
+    except Exception:  # ONNX Runtime's exceptions share no narrower base.
+        return nearest_opset(opset - 1)
+    return opset
 
 
 def session(source: onnx.ModelProto | bytes) -> "InferenceSession":

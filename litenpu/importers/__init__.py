@@ -8,8 +8,11 @@ import numpy as np
 from litenpu.errors import Error
 from litenpu.files import PathLike
 from litenpu.graph import Pair
-from litenpu.importers import darknet
+from litenpu.importers import darknet, onnx
+from litenpu.importers.heads import head_of
 from litenpu.model import Model
+
+__all__ = ["head_of", "load"]
 
 
 def load(
@@ -26,4 +29,6 @@ def load(
         match path.suffix.lower():
             case ".cfg":
                 return darknet.load(path, size)
+            case ".onnx":
+                return onnx.load(path, input_shape, size)
     raise Error(f"{path} is neither an .onnx file nor a Darknet .cfg")

@@ -3,12 +3,13 @@
 from dataclasses import replace
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from litenpu.functions import ARGUMENT, Function
-from litenpu.network import Activation, FixedScale, Floats
+from litenpu.network import Activation, FixedScale
 
 
-def uniform(values: float | Floats) -> float | None:
+def uniform(values: ArrayLike) -> float | None:
     """The value that all channels share, if they do."""
     flat = np.ravel(values)
     return float(flat[0]) if (flat == flat[0]).all() else None
@@ -34,7 +35,7 @@ def bounds(fixed: FixedScale) -> tuple[float, float]:
 
 
 def as_function(
-    activation: Activation, scale: float | Floats = 1.0, offset: float | Floats = 0.0
+    activation: Activation, scale: ArrayLike = 1.0, offset: ArrayLike = 0.0
 ) -> Function | None:
     """activation(scale × x + offset) as one function of x, if all channels share one."""
     factor, term, slope = uniform(scale), uniform(offset), uniform(activation.slope)

@@ -141,8 +141,20 @@ class Builder:
         pad_value = np.full(self.shapes[source][0], fill, np.float32) if fill else None
         return self._copy(name, source, window, 1.0, 0.0, pad_value=pad_value)
 
+    def pick(self, name: str, source: str, window: Window, taps: Sequence[ArrayLike]) -> str:
+        """Each output channel is one tap of the window; `taps` are their channels, rows, columns."""
+        shape = (np.size(taps[0]), self.shapes[source][0], *window.kernel)
+        limits.check("weights", prod(shape), limits.WEIGHTS)
+        weights = np.zeros(shape, np.float32)
+        weights[(np.arange(shape[0]), *map(np.asarray, taps))] = 1
+        output = self.conv(name, source, weights, 0, window)
+        del self._macs[output]
+        return output
+
     def quantise(self, name: str, source: str, fixed: FixedScale) -> str:
         """`source`, saturated to the range of `fixed` and stored with that scale."""
+        if source == self.input:
+            self.scales.setdefault(source, fixed)
         if self.scales.get(source) == fixed:
             return source
         low, high = activations.bounds(fixed)

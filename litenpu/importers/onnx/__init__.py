@@ -1,0 +1,69 @@
+"""Imports ONNX models.
+
+`reading` evens out the ways in which a file can be saved, and `graph` computes its constants and
+shapes. `partition` then lowers each node by its rule in `operators`, or leaves it to the host.
+"""
+
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import onnx
+from numpy.typing import ArrayLike
+
+from litenpu import runtime
+from litenpu.errors import Error
+from litenpu.graph import Pair
+from litenpu.heads import Channels, Head, HeadKind
+from litenpu.importers import limits
+from litenpu.importers.messages import about
+from litenpu.importers.onnx.graph import Graph, well_formed
+from litenpu.importers.onnx.inputs import fixed_shape, input_port
+from litenpu.importers.onnx.partition import partition
+from litenpu.importers.onnx.reading import read
+from litenpu.interface import Interface
+from litenpu.model import Model, Runner
+from litenpu.network import Floats, Network
+
+
+def load(path: Path, sample: Sequence[int] | None = None, size: Pair | None = None) -> Model:
+    data = limits.read_model(path)
+    with about(str(path)), well_formed():
+        model = read(data, path.parent)
+        del data
+        shape = fixed_shape(model, sample, size)
+        graph = Graph(model, shape)
+        source = input_port(graph, shape)
+        if size and tuple(size) != source.map_shape[1:]:
+            height, width = source.map_shape[1:]
+            raise Error(f"its input is fixed at {width}x{height}, not {size[1]}x{size[0]}")
+        network, interface = partition(graph, source)
+    return Model(
+        name=path.stem,
+        network=network,
+        interface=interface,
+        head=_default_head(network, interface),
+        original=partial(_original, path, model, interface),
+    )
+
+
+def _default_head(network: Network, interface: Interface) -> Head:
+    """A model that gives one vector is taken for a classifier."""
+    classes, *size = network.shapes[network.outputs[0]]
+    if len(interface.ports) == len(interface.outputs) == 1 and size == [1, 1] and classes > 1:
+        return Head(kind=HeadKind.CLASSIFIER, classes=classes, logits=Channels(network.outputs[0]))
+    return Head()
+
+
+def _original(path: Path, model: onnx.ModelProto, interface: Interface) -> Runner:
+    with about(f"ONNX Runtime cannot run {path}"), well_formed():
+        session = runtime.session(model)
+    port, outputs = interface.input, list(interface.outputs)
+    dtype = onnx.helper.tensor_dtype_to_np_dtype(model.graph.input[0].type.tensor_type.elem_type)
+
+    def run(x: ArrayLike) -> dict[str, Floats]:
+        values = session.run(outputs, {port.name: port.from_map(port.to_map(x)).astype(dtype)})
+        return {name: np.asarray(v, np.float32) for name, v in zip(outputs, values, strict=True)}
+
+    return run

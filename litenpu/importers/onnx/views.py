@@ -1,0 +1,118 @@
+"""ONNX tensors as views of maps.
+
+Reshaping or transposing a view moves no data. When an operator needs its values in some order,
+`realise` finds the operators, usually none, that put them so.
+"""
+
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import permutations
+from math import prod
+
+import numpy as np
+
+from litenpu.graph import Int32
+from litenpu.importers.builder import Builder, Window
+from litenpu.interface import CHANNELS_FIRST, CHANNELS_LAST
+from litenpu.network import Shape
+
+
+@dataclass(frozen=True, eq=False)
+class View:
+    tensor: str
+    index: Int32
+    """For each element, its position in the flattened map. Each position occurs once."""
+    quantisation: tuple[float, int] | None = None
+    """Set on integers that QuantizeLinear made; the map holds the real values they stand for."""
+
+
+@lru_cache(maxsize=8)
+def positions(shape: Shape) -> Int32:
+    index = np.arange(prod(shape), dtype=np.int32).reshape(shape)
+    index.flags.writeable = False
+    return index
+
+
+def map_shape(dims: tuple[int, ...], axes: tuple[int, ...] = CHANNELS_FIRST) -> Shape:
+    """The map that a tensor of `dims` is by itself. A tensor of two axes is a map of one row."""
+    sides = list(dims[1:] if len(dims) > 1 and dims[0] == 1 else dims) or [1]
+    if axes == CHANNELS_LAST:
+        return sides[-1], prod(sides[:-2]), prod(sides[-2:-1])
+    if len(sides) < 3:
+        return sides[0], 1, prod(sides[1:])
+    return prod(sides[:-2]), sides[-2], sides[-1]
+
+
+def view_of(builder: Builder, tensor: str, dims: tuple[int, ...], axes: tuple[int, ...]) -> View:
+    return View(tensor, positions(builder.shapes[tensor]).transpose(axes).reshape(dims))
+
+
+def axes_of(builder: Builder, view: View) -> tuple[int, ...] | None:
+    """The transposition of its map that the view reshapes, if it is one."""
+    index, flat = positions(builder.shapes[view.tensor]), view.index.ravel()
+    orders = (CHANNELS_FIRST, CHANNELS_LAST, *permutations(range(3)))
+    return next((o for o in orders if np.array_equal(index.transpose(o).ravel(), flat)), None)
+
+
+def arranged(
+    builder: Builder, name: str, view: View, axes: tuple[int, ...], shape: Shape | None = None
+) -> str | None:
+    """The map that holds the view with its channels first or last."""
+    shape = shape or map_shape(view.index.shape, axes)
+    wanted = view.index.reshape([shape[axis] for axis in axes]).transpose(np.argsort(axes))
+    return realise(builder, name, view.tensor, wanted)
+
+
+def spread(builder: Builder, view: View, values: np.ndarray) -> np.ndarray:
+    """`values`, which broadcast against the view, laid out as its map."""
+    placed = np.empty(view.index.size, values.dtype)
+    placed[view.index] = np.broadcast_to(values, view.index.shape)
+    return placed.reshape(builder.shapes[view.tensor])
+
+
+def per_channel(builder: Builder, view: View, values: np.ndarray) -> np.ndarray | None:
+    """The one value that each channel of the map meets in `values`, if it meets only one."""
+    if values.size == 1:
+        return np.full(builder.shapes[view.tensor][0], values.item(), values.dtype)
+    placed = spread(builder, view, values)
+    same = np.array_equal(placed, np.broadcast_to(placed[:, :1, :1], placed.shape), equal_nan=True)
+    return placed[:, 0, 0].copy() if same else None
+
+
+def realise(builder: Builder, name: str, tensor: str, wanted: Int32) -> str | None:
+    """The map whose values lie at the positions `wanted` of `tensor`, if operators can make it."""
+    shape = builder.shapes[tensor]
+    if wanted.shape == shape and np.array_equal(wanted, positions(shape)):
+        return tensor
+    channels, tops, lefts = np.unravel_index(wanted[:, 0, 0], shape)
+    rows = wanted[0, :, 0] // shape[2] % shape[1] - tops[0]
+    columns = wanted[0, 0, :] % shape[2] - lefts[0]
+    if not np.array_equal(wanted, wanted[:, :1, :1] + rows[:, None] * shape[2] + columns):
+        return None
+    down, across = _progression(rows), _progression(columns)
+    ends = tops.max() + rows[-1], lefts.max() + columns[-1]
+    if not down or not across or ends[0] >= shape[1] or ends[1] >= shape[2]:
+        return None
+    stride, factor = (down[0], across[0]), (down[1], across[1])
+    window = Window(
+        (int(np.ptp(tops)) + 1, int(np.ptp(lefts)) + 1),
+        stride,
+        before=(-int(tops.min()), -int(lefts.min())),
+        after=(int(ends[0]) + 1 - shape[1], int(ends[1]) + 1 - shape[2]),
+    )
+    if window.kernel == (1, 1):
+        picked = builder.reframe(name, builder.gather(name, tensor, channels), window)
+    else:
+        taps = (channels, tops - tops.min(), lefts - lefts.min())
+        picked = builder.pick(name, tensor, window, taps)
+    repeated = builder.upsample(name, picked, factor)
+    surplus = np.subtract(wanted.shape[1:], builder.shapes[repeated][1:]).tolist()
+    return builder.reframe(name, repeated, Window(after=(surplus[0], surplus[1])))
+
+
+def _progression(offsets: Int32) -> tuple[int, int] | None:
+    """The step and the repeats of 0, …, 0, step, …, step, 2 × step, …"""
+    repeats = int(np.count_nonzero(offsets == 0))
+    step = int(offsets[repeats]) if repeats < len(offsets) else 1
+    regular = step > 0 and np.array_equal(offsets, np.arange(len(offsets)) // repeats * step)
+    return (step, repeats) if regular else None
