@@ -1,7 +1,7 @@
 """The accelerator's ports. All are in the system clock domain; the crossings lie inside."""
 
 from litex.soc.interconnect import stream
-from migen import Record
+from migen import Record, Signal
 
 from litenpu.commands import COMMAND_BYTES, Region
 from litenpu.config import Config
@@ -33,7 +33,7 @@ STATUS = [
     ("busy", 1),  # From the cycle after `start`; falls with `done`.
     ("done", 1),  # A pulse at the end of every run, good or not, when no access is in flight.
     ("awake", 1),  # While low, the accelerator's clock may stop.
-    # The rest holds from `done` until the next start.
+    # The rest settles within four accelerator cycles of `done`, and holds until the next start.
     ("fault", 4),
     ("fault_command", INDEX_BITS),
     ("trace_length", 32),  # All of the run's entries, kept or not.
@@ -42,19 +42,34 @@ STATUS = [
 ]
 
 
+def address_bits(config: Config) -> int:
+    return 32 - (config.beat_bytes - 1).bit_length()
+
+
 class Ports:
     """`control` and `status`, and the memory streams, whose addresses count beats.
 
-    `read_data` answers `read_address` in order. `written` must pulse once for each `write` beat
-    marked `last`, when any later read is sure to see that beat and those before it.
+    `read_data` answers `read_address` in order. `written` must pulse once for each `write` beat,
+    when any later read is sure to see it.
     """
 
     def __init__(self, config: Config) -> None:
-        address = ("address", 32 - (config.beat_bytes - 1).bit_length())
+        address = ("address", address_bits(config))
         data = ("data", 8 * config.beat_bytes)
         self.control = Record(CONTROL, name="control")
         self.status = Record(STATUS, name="status")
         self.read_address = stream.Endpoint([address], name="read_address")
         self.read_data = stream.Endpoint([data], name="read_data")
         self.write = stream.Endpoint([address, data], name="write")
-        self.written = Record([("pulse", 1)], name="written").pulse
+        self.written = Signal()
+
+    def signals(self) -> dict[str, Signal]:
+        named = {"written": self.written}
+        for name in ("control", "status"):
+            record = getattr(self, name)
+            named |= {f"{name}_{field}": getattr(record, field) for field, _ in record.layout}
+        for name in ("read_address", "read_data", "write"):
+            endpoint = getattr(self, name)
+            fields = ["valid", "ready", *(field for field, *_ in endpoint.payload.layout)]
+            named |= {f"{name}_{field}": getattr(endpoint, field) for field in fields}
+        return named

@@ -98,6 +98,7 @@ class Command(Record):
     after_loads: int = _field(24, "Wait until this many loads have finished.")
     after_computes: int = _field(24, "Wait until this many convolutions have finished.")
     after_stores: int = _field(24, "Wait until this many stores have finished.")
+    row_batch: int = _field(8, "For software: the batch of rows, modulo 256.")
     channel_batch: int = _field(8, "For software: the batch of output channels, modulo 256.")
 
     @property
@@ -114,14 +115,14 @@ class Transfer(Command):
     beats: int = _count(16, "Beats in a row.")
     rows: int = _count(16, "Rows in a plane.")
     planes: int = _count(16, "Planes.")
-    width: int = _count(16, "Vectors in a row of a map; pixels in a row of an image.")
+    width: int = _count(16, "Vectors in a row; the rest of its beats is dropped or zero.")
     row_bytes: int = _field(32, "Bytes from a row to the next in memory.")
     plane_bytes: int = _field(32, "Bytes from a plane to the next in memory.")
     position: int = _position("Line buffer position of the first vector.")
     row_step: int = _position("Positions from a row to the next.")
     plane_step: int = _position("Positions from a plane to the next.")
     weights: int = _field(16, "LOAD_WEIGHTS: the first vector written; a multiple of the beat.")
-    folded_beats: int = _count(16, "LOAD_IMAGE: beats of vectors written for each row.")
+    pixels: int = _count(16, "LOAD_IMAGE: pixels in a row of the image.")
     fold_by_two: int = _field(1, "LOAD_IMAGE: each vector advances two pixels, not one.")
     pad_pixel: int = _field(32, "LOAD_IMAGE: the pixel left and right of the image.")
 

@@ -1,0 +1,69 @@
+"""Bias and requantisation, as `litenpu.graph.Requantisation` defines them."""
+
+from typing import NamedTuple
+
+from migen import C, Cat, Mux, Signal
+
+from litenpu.cores.block import copies
+from litenpu.cores.decoder import Fields
+from litenpu.cores.mac_array import ACCUMULATORS_PER_CONTROL, SUM_BITS
+from litenpu.cores.pipeline import Pipeline, Value, extreme, fits
+from litenpu.graph import MULTIPLIER_BITS, POST_SHIFT, PRE_SHIFT, SCALED_BITS, SHIFT_STEP
+
+WIDE = (SUM_BITS + PRE_SHIFT, True)
+PRODUCT = (SCALED_BITS + MULTIPLIER_BITS + 1, True)
+
+
+class Constants(NamedTuple):
+    """One channel's parameters, each delayed to the stage that needs it."""
+
+    bias: Value
+    shift: Value
+    positive: Value
+    negative: Value
+    zero_point: Value
+
+    @classmethod
+    def staged(cls, core: Pipeline, parameters: Fields, cycles: int) -> "Constants":
+        """For sums that enter `cycles` after `parameters` are theirs."""
+        stages = cls(bias=1, shift=1, positive=5, negative=5, zero_point=7)._asdict()
+        return cls(*(core.delay(getattr(parameters, n), cycles + at) for n, at in stages.items()))
+
+
+class Requantiser(Pipeline):
+    """Turns one pixel's sums into int8, with one 25×18 multiplier for each channel.
+
+    Ports: `halves`, the sums of two lanes, of which `second` picks one a cycle ahead; `constants`.
+    `output` is a list of int8. Latency: LATENCY. Throughput: a pixel a cycle.
+    """
+
+    LATENCY = 9
+
+    def __init__(
+        self, halves: list[list[Signal]], second: Signal, constants: list[Constants]
+    ) -> None:
+        selects = copies(self, second, len(constants) // ACCUMULATORS_PER_CONTROL)
+        self.output = []
+        for channel, channel_constants in enumerate(constants):
+            select = selects[channel // ACCUMULATORS_PER_CONTROL]
+            total = self.register(Mux(select, halves[-1][channel], halves[0][channel]))
+            self.output.append(self._requantise(total, channel_constants))
+
+    def _requantise(self, total: Signal, constants: Constants) -> Signal:
+        biased = self.register(total + constants.bias, (SUM_BITS, True))
+        shift = self.register(constants.shift)
+        wide = self.wire(Cat(C(0, PRE_SHIFT), biased), WIDE)
+        coarse = self.register(wide >> self.wire(shift[2:] * (4 * SHIFT_STEP), 5), WIDE)
+        fine = self.register(coarse >> self.wire(self.register(shift[:2]) * SHIFT_STEP, 3), WIDE)
+
+        in_range, negative = self.register(fits(fine, SCALED_BITS)), self.register(fine[-1])
+        narrow = self.register(fine, SCALED_BITS)
+        scaled = self.register(
+            Mux(in_range, narrow, extreme(negative, SCALED_BITS)), (SCALED_BITS, True)
+        )
+        multiplier = self.register(Mux(negative, constants.negative, constants.positive))
+        product = self.register(scaled * multiplier, (SCALED_BITS + MULTIPLIER_BITS, True))
+        half = C(1 << POST_SHIFT - 1, POST_SHIFT)
+        offset = self.wire(Cat(half, constants.zero_point), (POST_SHIFT + 8, True))
+        rounded = self.wire(self.register(product + offset, PRODUCT)[POST_SHIFT:])
+        return self.register(Mux(fits(rounded, 8), rounded[:8], extreme(rounded[-1], 8)), (8, True))

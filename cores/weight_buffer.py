@@ -1,0 +1,69 @@
+"""The weight buffer: on-chip memory for weights and channel parameters."""
+
+from typing import NamedTuple
+
+from migen import If, Mux, Signal
+
+from litenpu.commands import ChannelParameters, parameter_words
+from litenpu.config import Config
+from litenpu.cores.block import copies
+from litenpu.cores.pipeline import Pipeline, Value, one_hot_select, split
+
+
+class Write(NamedTuple):
+    valid: Value
+    address: Value
+    data: Value
+
+
+class WeightBuffer(Pipeline):
+    """Words of `channels` vectors, written a beat at a time. Addresses count vectors.
+
+    A word holds a matrix by diagonals: byte o of vector d weighs input (o + d) mod channels for
+    output o. A depthwise tap is therefore a single vector, anywhere in a word.
+
+    Ports: `write`; `address` and `depthwise` in, `diagonals` out. A read marked `header` goes to
+    `parameters` instead, one record for each channel, which hold until the next.
+    Latency: LATENCY. Throughput: a read and a write every cycle.
+    """
+
+    LATENCY = 3
+
+    def __init__(
+        self, config: Config, write: Write, address: Signal, header: Signal, depthwise: Signal
+    ) -> None:
+        beat_bits = (config.beat_vectors - 1).bit_length()
+        word_bits = (config.channels - 1).bit_length()
+        vector_bits = 8 * config.channels
+        row, data = self.register(write.address[word_bits:]), self.register(write.data)
+        vectors = []
+        for part in range(config.channels // config.beat_vectors):
+            writer, reader = self.block_ram(len(data), config.weight_depth)
+            chosen = write.address[:word_bits] >> beat_bits == part
+            self.comb += [
+                writer.we.eq(self.register(write.valid & chosen)),
+                writer.adr.eq(row),
+                writer.dat_w.eq(data),
+                reader.re.eq(1),
+                reader.adr.eq(address[word_bits:]),
+            ]
+            vectors += [self.register(vector) for vector in split(reader.dat_r, vector_bits)]
+
+        index = self.register(address[:word_bits])
+        hits = [self.register(index == vector) for vector in range(config.channels)]
+        unused = copies(self, depthwise, config.channels - 1)
+        self.diagonals = [self.register(one_hot_select(hits, vectors))] + [
+            self.register(Mux(zero, 0, vector))
+            for zero, vector in zip(unused, vectors[1:], strict=True)
+        ]
+
+        held = [
+            [Signal(vector_bits, reset_less=True) for _ in vectors]
+            for _ in range(parameter_words(config))
+        ]
+        for vector, shift in enumerate(copies(self, self.register(header), len(vectors))):
+            for word, following in zip(held, [*held[1:], vectors], strict=True):
+                self.sync += If(shift, word[vector].eq(following[vector]))
+        words = [part for word in held for vector in word for part in split(vector, 32)]
+        size = ChannelParameters.WORDS
+        self.parameters = [words[at * size :][:size] for at in range(config.channels)]
