@@ -1,27 +1,32 @@
-/* The best few of any number of candidates, in order, in little memory and about constant time. */
+/* The best few of any number of boxes, in order, in little memory and about constant time each. */
 #pragma once
 
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
+#include "npu.h"
 
 #define CANDIDATES 96
 #define BUCKET_BITS 6
 #define BUCKETS (1 << BUCKET_BITS)
 
 struct candidate {
-	uint64_t rank; /* Unique; the higher the better. */
-	uint32_t class_index;
+	/* Objectness * class in the high word. The low word makes it unique. */
+	uint64_t rank __attribute__((packed, aligned(4)));
 	struct candidate *next;
+	uint32_t class_index;
+	int32_t x, y; /* Of the top left corner. */
+	uint16_t width, height;
 };
 
-/* Each bucket is a sorted list of the ranks that share their top bits. */
+/* Each bucket lists the ranks that share their top bits, highest first. */
 struct candidates {
-	struct candidate pool[CANDIDATES];
-	struct candidate *buckets[BUCKETS];
+	uint64_t taken;   /* Ranks from this one up belong to an earlier scan. */
+	uint64_t dropped; /* The highest rank that found no room; 0 if all did. */
 	uint32_t count;
-	uint64_t dropped; /* The best rank that found no room; 0 if all did. */
+	struct candidate *buckets[BUCKETS];
+	struct candidate pool[CANDIDATES];
 };
+
+/* Fills `list` with the best cells that pass the score threshold and rank below `list->taken`. */
+void npu_scan(const struct npu_program *program, const uint8_t *output, struct candidates *list);
 
 static inline void candidates_clear(struct candidates *list)
 {
@@ -52,19 +57,21 @@ static inline struct candidate *candidates_evict(struct candidates *list, uint64
 	return worst;
 }
 
-static inline void candidates_add(struct candidates *list, uint64_t rank, uint32_t class_index)
+/* The entry for the caller to fill, or NULL if `rank` is not among those that the list keeps. */
+static inline struct candidate *candidates_add(struct candidates *list, uint64_t rank)
 {
-	if (rank < list->dropped)
-		return;
+	if (rank < list->dropped || rank >= list->taken)
+		return NULL;
 
 	struct candidate *entry = list->count < CANDIDATES ? &list->pool[list->count++] :
 							     candidates_evict(list, rank);
 	struct candidate **link = &list->buckets[rank >> (64 - BUCKET_BITS)];
 
 	if (!entry)
-		return;
+		return NULL;
 	while (*link && (*link)->rank > rank)
 		link = &(*link)->next;
-	*entry = (struct candidate){rank, class_index, *link};
-	*link = entry;
+	entry->rank = rank;
+	entry->next = *link;
+	return *link = entry;
 }

@@ -1,113 +1,30 @@
-/* Heads in integers. The bundle has a table for each channel, so most functions are one look-up.
- *
- * A detector takes two steps. The scan compares one stored byte of each cell with a threshold,
- * and scores the few cells that pass. Suppression then decodes their boxes, best first. If more
- * pass than the list holds, both steps repeat on the rest.
- */
+/* From a head's outputs to ranked classes, or to the boxes that survive suppression. */
 #include "candidates.h"
-#include "npu.h"
-
-#define ONE (1u << NPU_SCORE_BITS)
-#define TO_PIXELS (NPU_SCORE_BITS - NPU_PIXEL_BITS)
-#define LONGEST_REACH INT16_MAX /* Keeps an area within 32 bits. */
-
-/* A cell's place: its grid, row and column. Among equal scores the first place wins. */
-#define SIDE_BITS 12
-_Static_assert(NPU_MAX_GRID_SIDE <= 1 << SIDE_BITS && NPU_MAX_GRIDS <= 1 << (32 - 2 * SIDE_BITS),
-	       "a place must fit a word");
+#include "channels.h"
 
 __attribute__((weak)) void npu_custom_head(const struct npu_program *program, const int8_t *output,
 					   struct npu_results *results);
 
-struct decoder {
-	const uint8_t *base;
-	const uint8_t *output;
-	const struct npu_head *head;
-	const struct npu_grid *grids;
-	uint64_t taken; /* Ranks from this one up went through suppression already. */
-	struct candidates candidates;
-};
-
-static const struct npu_channel *channels_at(const struct decoder *decoder, uint32_t offset)
+static void append(struct npu_results *results, const struct npu_detection *item)
 {
-	return (const struct npu_channel *)(decoder->base + offset);
+	if (results->count < results->capacity)
+		results->items[results->count++] = *item;
+	else
+		results->truncated = true;
 }
 
-static uint32_t look_up(const struct decoder *decoder, const struct npu_channel *channel,
-			const uint8_t *cell)
+static void classify(const struct npu_program *program, const uint8_t *output,
+		     struct npu_results *results)
 {
-	return ((const uint16_t *)(decoder->base + channel->table))[cell[channel->offset]];
-}
-
-/* The largest entry of `count` channels, and the index of the first that has it. */
-static uint32_t largest(const struct decoder *decoder, const struct npu_channel *channels,
-			uint32_t count, const uint8_t *cell, uint32_t *index)
-{
-	uint32_t best = look_up(decoder, channels, cell);
-
-	*index = 0;
-	for (uint32_t i = 1; i < count; i++) {
-		uint32_t entry = look_up(decoder, channels + i, cell);
-
-		if (entry > best) {
-			best = entry;
-			*index = i;
-		}
-	}
-	return best;
-}
-
-/* ---- Softmax ---- */
-
-struct softmax {
-	uint32_t top, top_index;
-	uint64_t sum;    /* Of the weights. */
-	uint64_t moment; /* Of index * weight. */
-};
-
-/* 2^30 * exp(-difference) */
-static uint32_t weight(const struct decoder *decoder, uint32_t difference, uint32_t gain)
-{
-	const uint16_t *halvings = (const uint16_t *)(decoder->base + decoder->head->halvings);
-	uint32_t steps = ((uint64_t)difference * gain + (1 << 15)) >> 16;
-	uint32_t whole = steps / NPU_TABLE_ENTRIES;
-
-	return whole < 31 ? (uint32_t)halvings[steps % NPU_TABLE_ENTRIES] << 15 >> whole : 0;
-}
-
-static struct softmax softmax(const struct decoder *decoder, const struct npu_channel *channels,
-			      uint32_t count, const uint8_t *cell, uint32_t gain)
-{
-	struct softmax result = {0};
-
-	result.top = largest(decoder, channels, count, cell, &result.top_index);
-	for (uint32_t i = 0; i < count; i++) {
-		uint32_t share = weight(decoder, result.top - look_up(decoder, channels + i, cell), gain);
-
-		result.sum += share;
-		result.moment += (uint64_t)i * share;
-	}
-	return result;
-}
-
-static uint32_t probability(const struct decoder *decoder, const struct softmax *all,
-			    uint32_t entry, uint32_t gain)
-{
-	return (uint64_t)weight(decoder, all->top - entry, gain) * (ONE - 1) / all->sum;
-}
-
-/* ---- Classifiers ---- */
-
-static void rank_classes(const struct decoder *decoder, struct npu_results *results)
-{
-	const struct npu_channel *classes = channels_at(decoder, decoder->grids->classes);
-	uint32_t count = decoder->head->classes, gain = decoder->grids->logit_gain;
+	const struct npu_grid *grid = npu_at(program, program->header.head.grids.offset);
+	const struct npu_channel *classes = npu_at(program, grid->classes);
+	uint32_t count = program->header.head.classes;
 	uint32_t wanted = count < NPU_RANKED_CLASSES ? count : NPU_RANKED_CLASSES;
 	uint32_t entries[NPU_RANKED_CLASSES + 1], indices[NPU_RANKED_CLASSES + 1];
-	struct softmax all = softmax(decoder, classes, count, decoder->output, gain);
+	struct softmax all = npu_softmax(program, classes, count, output, grid->logit_gain);
 
 	for (uint32_t i = 0; i < count; i++) {
-		uint32_t entry = look_up(decoder, classes + i, decoder->output);
+		uint32_t entry = look_up(program, classes + i, output);
 		uint32_t at = i < wanted ? i : wanted;
 
 		for (; at && entries[at - 1] < entry; at--) {
@@ -117,145 +34,54 @@ static void rank_classes(const struct decoder *decoder, struct npu_results *resu
 		entries[at] = entry;
 		indices[at] = i;
 	}
-	results->truncated = wanted > results->capacity;
-	for (uint32_t i = 0; i < wanted && i < results->capacity; i++)
-		results->items[results->count++] = (struct npu_detection){
-			.class_index = indices[i],
-			.score = probability(decoder, &all, entries[i], gain),
-		};
+	for (uint32_t i = 0; i < wanted; i++)
+		append(results, &(struct npu_detection){.class_index = indices[i],
+							.score = npu_probability(&all, entries[i])});
 }
 
-/* ---- The scan ---- */
-
-/* `gate` is the channel that let the cell through: its objectness, or else one of its classes. */
-static void offer(struct decoder *decoder, const struct npu_grid *grid,
-		  const struct npu_channel *gate, const uint8_t *cell, uint32_t place)
+static int32_t shared_length(int32_t start, int32_t length, int32_t other, int32_t other_length)
 {
-	const struct npu_head *head = decoder->head;
-	const struct npu_channel *classes = channels_at(decoder, grid->classes);
-	uint32_t score, class_index;
+	int32_t end = start + length, other_end = other + other_length;
 
-	if (head->kind == NPU_HEAD_YOLOV2) {
-		struct softmax all = softmax(decoder, classes, head->classes, cell, grid->logit_gain);
-
-		score = probability(decoder, &all, all.top, grid->logit_gain);
-		class_index = all.top_index;
-	} else {
-		score = largest(decoder, classes, head->classes, cell, &class_index);
-	}
-	if (!grid->objectness && gate != classes + class_index)
-		return;
-
-	uint32_t product = score * (grid->objectness ? look_up(decoder, gate, cell) : ONE);
-	uint64_t rank = (uint64_t)product << 32 | (uint32_t)~place;
-
-	if (product >= head->least_product && rank < decoder->taken)
-		candidates_add(&decoder->candidates, rank, class_index);
+	return (end < other_end ? end : other_end) - (start > other ? start : other);
 }
 
-/* The index of the first of the bytes `from` to `count`, `step` apart, that is `least` or more. */
-static uint32_t find(const int8_t *bytes, uint32_t from, uint32_t count, size_t step, int32_t least)
+static inline bool suppresses(const struct candidate *kept, const struct candidate *box,
+			      uint32_t threshold)
 {
-	for (size_t at = from * step; from < count && bytes[at] < least; at += step)
-		from++;
-	return from;
-}
-
-static void scan_channel(struct decoder *decoder, uint32_t index, const struct npu_channel *gate)
-{
-	const struct npu_grid grid = decoder->grids[index];
-	uint32_t offset = gate->offset;
-	int32_t least = gate->least;
-
-	for (uint32_t y = 0; y < grid.height; y++) {
-		const uint8_t *row = decoder->output + y * grid.row_bytes;
-		const int8_t *bytes = (const int8_t *)row + offset;
-
-		for (uint32_t x = 0; (x = find(bytes, x, grid.width, grid.cell_bytes, least)) < grid.width; x++)
-			offer(decoder, &grid, gate, row + x * grid.cell_bytes,
-			      (index << SIDE_BITS | y) << SIDE_BITS | x);
-	}
-}
-
-static void scan(struct decoder *decoder)
-{
-	candidates_clear(&decoder->candidates);
-	for (uint32_t index = 0; index < decoder->head->grids.count; index++) {
-		const struct npu_grid *grid = decoder->grids + index;
-
-		if (grid->objectness)
-			scan_channel(decoder, index, channels_at(decoder, grid->objectness));
-		else
-			for (uint32_t i = 0; i < decoder->head->classes; i++)
-				scan_channel(decoder, index, channels_at(decoder, grid->classes) + i);
-	}
-}
-
-/* ---- Boxes ---- */
-
-/* YOLOv8: how far one edge lies from the cell's middle. */
-static int32_t reach(const struct decoder *decoder, const struct npu_grid *grid, unsigned edge,
-		     const uint8_t *cell)
-{
-	uint32_t bins = decoder->head->bins;
-	const struct npu_channel *channels = channels_at(decoder, grid->box) + edge * bins;
-	struct softmax all = softmax(decoder, channels, bins, cell, grid->logit_gain);
-	uint64_t strides = all.moment * ONE / all.sum;
-	uint64_t pixels = strides * (edge % 2 ? grid->stride_y : grid->stride_x) / ONE >> TO_PIXELS;
-
-	return pixels < LONGEST_REACH ? pixels : LONGEST_REACH;
-}
-
-static void decode_box(const struct decoder *decoder, uint32_t place, struct npu_detection *box)
-{
-	const struct npu_grid *grid = decoder->grids + (place >> 2 * SIDE_BITS);
-	uint32_t column = place % (1 << SIDE_BITS), row = (place >> SIDE_BITS) % (1 << SIDE_BITS);
-	const uint8_t *cell = decoder->output + row * grid->row_bytes + column * grid->cell_bytes;
-	int32_t x = column * grid->stride_x >> TO_PIXELS, y = row * grid->stride_y >> TO_PIXELS;
-
-	if (decoder->head->kind == NPU_HEAD_YOLOV8) {
-		x += grid->stride_x / 2 >> TO_PIXELS;
-		y += grid->stride_y / 2 >> TO_PIXELS;
-		box->x1 = x - reach(decoder, grid, 0, cell);
-		box->y1 = y - reach(decoder, grid, 1, cell);
-		box->x2 = x + reach(decoder, grid, 2, cell);
-		box->y2 = y + reach(decoder, grid, 3, cell);
-		return;
-	}
-
-	const struct npu_channel *terms = channels_at(decoder, grid->box);
-	int32_t width = look_up(decoder, terms + 2, cell), height = look_up(decoder, terms + 3, cell);
-
-	box->x1 = x + (int32_t)look_up(decoder, terms, cell) - NPU_CENTRE_BIAS - width / 2;
-	box->y1 = y + (int32_t)look_up(decoder, terms + 1, cell) - NPU_CENTRE_BIAS - height / 2;
-	box->x2 = box->x1 + width;
-	box->y2 = box->y1 + height;
-}
-
-/* ---- Suppression ---- */
-
-static int32_t shared_length(int32_t start, int32_t end, int32_t other_start, int32_t other_end)
-{
-	return (end < other_end ? end : other_end) - (start > other_start ? start : other_start);
-}
-
-static uint32_t area(const struct npu_detection *box)
-{
-	return (uint32_t)(box->x2 - box->x1) * (uint32_t)(box->y2 - box->y1);
-}
-
-static bool suppresses(const struct npu_detection *kept, const struct npu_detection *box,
-		       uint32_t threshold)
-{
-	if (kept->x2 <= box->x1 || kept->x1 >= box->x2 || kept->y2 <= box->y1 ||
-	    kept->y1 >= box->y2 || kept->class_index != box->class_index)
+	if (kept->x >= box->x + box->width || box->x >= kept->x + kept->width ||
+	    kept->y >= box->y + box->height || box->y >= kept->y + kept->height ||
+	    kept->class_index != box->class_index)
 		return false;
 
-	uint32_t shared = (uint32_t)shared_length(kept->x1, kept->x2, box->x1, box->x2) *
-			  (uint32_t)shared_length(kept->y1, kept->y2, box->y1, box->y2);
+	uint32_t shared = (uint32_t)shared_length(kept->x, kept->width, box->x, box->width) *
+			  shared_length(kept->y, kept->height, box->y, box->height);
+	uint64_t areas = (uint64_t)kept->width * kept->height + (uint32_t)box->width * box->height;
 
-	/* shared / (both areas - shared) > threshold, without a division. */
-	return (uint64_t)shared * (ONE + threshold) > ((uint64_t)area(kept) + area(box)) * threshold;
+	/* shared / (areas - shared) > threshold, without a division. */
+	return (uint64_t)shared * (ONE + threshold) > areas * threshold;
+}
+
+/* `kept` lists the boxes that this scan has kept; `earlier` are those of the scans before. */
+static bool survives(const struct candidate *box, const struct candidate *kept,
+		     const struct npu_detection *earlier, uint32_t count, uint32_t threshold)
+{
+	for (; kept; kept = kept->next)
+		if (suppresses(kept, box, threshold))
+			return false;
+	for (; count; count--, earlier++) {
+		struct candidate other = {
+			.class_index = earlier->class_index,
+			.x = earlier->x1,
+			.y = earlier->y1,
+			.width = earlier->x2 - earlier->x1,
+			.height = earlier->y2 - earlier->y1,
+		};
+
+		if (suppresses(&other, box, threshold))
+			return false;
+	}
+	return true;
 }
 
 static uint32_t square_root(uint32_t value)
@@ -268,57 +94,67 @@ static uint32_t square_root(uint32_t value)
 	return root;
 }
 
-static void keep_or_drop(const struct decoder *decoder, const struct candidate *candidate,
-			 struct npu_results *results)
+static void append_box(const struct npu_head *head, const struct candidate *box,
+		       struct npu_results *results)
 {
-	uint32_t product = candidate->rank >> 32;
-	struct npu_detection box = {.class_index = candidate->class_index};
+	uint32_t product = box->rank >> 32;
+	struct npu_detection item = {
+		.class_index = box->class_index,
+		.score = head->kind == NPU_HEAD_YUNET ? square_root(product) : product / ONE,
+		.x1 = box->x,
+		.y1 = box->y,
+		.x2 = box->x + box->width,
+		.y2 = box->y + box->height,
+	};
 
-	decode_box(decoder, ~(uint32_t)candidate->rank, &box);
-	for (uint32_t i = 0; i < results->count; i++)
-		if (suppresses(results->items + i, &box, decoder->head->iou_threshold))
-			return;
-	box.score = decoder->head->kind == NPU_HEAD_YUNET ? square_root(product) : product / ONE;
-	if (results->count < results->capacity)
-		results->items[results->count++] = box;
-	else
-		results->truncated = true;
+	append(results, &item);
 }
 
-static void detect(struct decoder *decoder, struct npu_results *results)
+/* Kept boxes stay on the stack, since the caller's results may lie in slow DRAM. */
+static void suppress(const struct npu_head *head, struct candidates *list,
+		     struct npu_results *results)
 {
-	const struct candidates *list = &decoder->candidates;
+	struct candidate *kept = NULL, *next;
+	uint32_t earlier = results->count;
 
-	decoder->taken = UINT64_MAX;
+	for (unsigned bucket = BUCKETS; bucket-- && !results->truncated;) {
+		for (struct candidate *box = list->buckets[bucket]; box; box = next) {
+			next = box->next;
+			if (survives(box, kept, results->items, earlier, head->iou_threshold)) {
+				append_box(head, box, results);
+				box->next = kept;
+				kept = box;
+			}
+		}
+	}
+}
+
+/* If more cells pass than the list holds, the rest follow in further scans. */
+static void detect(const struct npu_program *program, const uint8_t *output,
+		   struct npu_results *results)
+{
+	struct candidates list;
+
+	list.taken = UINT64_MAX;
 	do {
-		scan(decoder);
-		for (unsigned bucket = BUCKETS; bucket--;)
-			for (const struct candidate *each = list->buckets[bucket];
-			     each && !results->truncated; each = each->next)
-				keep_or_drop(decoder, each, results);
-		decoder->taken = list->dropped + 1;
-	} while (list->dropped && !results->truncated);
+		npu_scan(program, output, &list);
+		suppress(&program->header.head, &list, results);
+		list.taken = list.dropped + 1;
+	} while (list.dropped && !results->truncated);
 }
 
 void npu_decode(const struct npu_program *program, const void *output, struct npu_results *results)
 {
-	struct decoder decoder;
+	enum npu_head_kind kind = program->header.head.kind;
 
 	results->count = 0;
 	results->truncated = false;
 	if (!program->base)
 		return;
-	if (program->header.head.kind == NPU_HEAD_NONE) {
-		if (npu_custom_head)
-			npu_custom_head(program, output, results);
-		return;
-	}
-	decoder.base = program->base;
-	decoder.output = output;
-	decoder.head = &program->header.head;
-	decoder.grids = npu_at(program, decoder.head->grids.offset);
-	if (decoder.head->kind == NPU_HEAD_CLASSIFIER)
-		rank_classes(&decoder, results);
-	else
-		detect(&decoder, results);
+	if (kind == NPU_HEAD_CLASSIFIER)
+		classify(program, output, results);
+	else if (kind != NPU_HEAD_NONE)
+		detect(program, output, results);
+	else if (npu_custom_head)
+		npu_custom_head(program, output, results);
 }

@@ -102,7 +102,8 @@ static enum npu_status abort_run(void)
 
 enum npu_status npu_wait_idle(void)
 {
-	bool ended = idle_within(npu_cycle_limit_read());
+	/* No limit, 0, becomes the longest wait. */
+	bool ended = idle_within(npu_cycle_limit_read() - 1);
 
 	if (!ended)
 		NPU_TRY(abort_run());

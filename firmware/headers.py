@@ -9,7 +9,7 @@ from litenpu import commands
 from litenpu.config import ALIGNMENT, Config
 from litenpu.cores.ports import SETTINGS
 from litenpu.firmware import layout
-from litenpu.firmware.selftest import selftest
+from litenpu.firmware.selftest import COMMANDS, selftest
 from litenpu.heads import RANKED_CLASSES, HeadKind
 from litenpu.status import COUNTERS, FAULT_MESSAGES, Fault
 
@@ -67,7 +67,7 @@ def _records() -> Iterator[str]:
 
 def _selftest(config: Config) -> Iterator[str]:
     test = selftest(config)
-    yield from _defines({"SELFTEST_COMMANDS": test.commands})
+    yield from _defines({"SELFTEST_COMMANDS": COMMANDS})
     for name, data in (("image", test.image), ("expected", test.expected)):
         yield f"static const uint8_t npu_selftest_{name}[] = {{"
         yield from textwrap.wrap(", ".join(map(str, data)), 96)

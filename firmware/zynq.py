@@ -10,7 +10,7 @@ from litenpu.files import make_folder
 from litenpu.tools import require
 
 SOURCES = Path(__file__).parent
-FREESTANDING = ("decode", "driver", "error", "forward", "loader")
+FREESTANDING = ("decode", "driver", "error", "forward", "loader", "scan", "softmax")
 """These need no C library, but for the `memcpy` and `memset` that GCC itself may call."""
 
 FLAGS = "-mcpu=cortex-a9 -mfpu=vfpv3 -mfloat-abi=hard -mno-unaligned-access -ffreestanding -O2"

@@ -4,8 +4,10 @@ Addresses are bytes from the start of DRAM.
 """
 
 import ctypes
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from itertools import accumulate
+
+import numpy as np
 
 from litenpu.backend import Frame
 from litenpu.commands import FORMAT_VERSION, Region
@@ -13,6 +15,7 @@ from litenpu.config import ALIGNMENT
 from litenpu.errors import Error
 from litenpu.firmware import layout
 from litenpu.firmware.tables import ONE, PIXEL, Tables, head_record
+from litenpu.graph import Int8
 from litenpu.heads import Classification, Detection, HeadKind
 from litenpu.program import Program
 from litenpu.status import COUNTERS
@@ -96,6 +99,16 @@ def read_report(program: Program, read: Callable[[int, int], bytes]) -> Frame:
         classes=ranks if report.decoded and program.head.kind is HeadKind.CLASSIFIER else None,
         decode_cycles=report.decode_cycles if report.decoded else None,
     )
+
+
+def output_checksum(program: Program, outputs: Mapping[str, Int8]) -> int:
+    """What the BIOS's `npu_soak` computes: each word holds four channels of one pixel."""
+    words = []
+    for name in program.graph.outputs:
+        values = outputs[name]
+        padded = np.pad(values, ((0, -len(values) % 4), (0, 0), (0, 0)))
+        words.append(padded.reshape(-1, 4, values[0].size).transpose(0, 2, 1).tobytes())
+    return layout.checksum(b"".join(words))
 
 
 def _aligned(size: int) -> int:
