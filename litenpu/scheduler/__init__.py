@@ -1,1 +1,113 @@
-"""Turns a quantised graph into commands."""
+"""Turns a quantised graph into commands for one configuration."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+from litenpu.commands import Command, Region, encode
+from litenpu.config import ALIGNMENT, Config
+from litenpu.errors import Error
+from litenpu.graph import Graph
+from litenpu.schedule import Placement, Schedule
+from litenpu.scheduler import cost, lanes, residency
+from litenpu.scheduler.emission import LayerEmitter, resident_buffer
+from litenpu.scheduler.layers import Layer, round_up
+from litenpu.scheduler.lowering import Lowering
+from litenpu.scheduler.residency import Residency
+from litenpu.scheduler.stream import Stream
+from litenpu.scheduler.tiling import Tiler
+from litenpu.scheduler.transfers import Transfers, image_placement, placement
+
+MAX_SIDE = 8192
+"""Of any map: coordinates, strides and padding must add up within 16 bits."""
+MAX_COMMANDS = 1 << 18
+
+
+def schedule(graph: Graph, config: Config, keep: Iterable[str] = ()) -> Schedule:
+    """The tensors named in `keep` join the graph's outputs."""
+    outputs = list(dict.fromkeys([*graph.outputs, *keep]))
+    _check(graph, outputs)
+    lowered = Lowering(graph, config, outputs)
+    layers = lowered.layers
+    lanes.choose_pitches(config, layers)
+    plan = residency.plan(config, layers, lowered.input)
+
+    shape, stream = graph.tensors[graph.input].shape, Stream(config)
+    if lowered.input:
+        transfers = Transfers(config, stream, placement(config, Region.INPUT, 0, shape))
+        transfers.homes[lowered.input] = transfers.input
+    else:
+        transfers = Transfers(config, stream, image_placement(config, shape))
+    placements = _place_outputs(graph, layers, plan, transfers)
+
+    workspace = range(0)
+    for at, layer in enumerate(layers):
+        stream.labels = {"layer": at}
+        workspace = _emit(transfers, plan, layer, at, workspace)
+        for name, planes in layer.exports.items():
+            if planes.map in plan.places:
+                transfers.export(planes, resident_buffer(plan, planes.map), placements[name])
+        if len(stream.commands) > MAX_COMMANDS:
+            raise Error(f"{layer.name}: the model needs over {MAX_COMMANDS:,} commands")
+
+    return Schedule(
+        config=config,
+        commands=b"".join(_encoded(command, config, layers) for command in stream.commands),
+        weights=b"".join(d.ljust(round_up(len(d), ALIGNMENT), b"\0") for d in transfers.constants),
+        input=transfers.input,
+        outputs={name: placements[name] for name in outputs},
+        output_bytes=transfers.sizes[Region.OUTPUT],
+        scratch_bytes=transfers.sizes[Region.SCRATCH],
+        layers=tuple(layer.name for layer in layers),
+        estimated_cycles=cost.estimate(config, stream.commands),
+    )
+
+
+def _check(graph: Graph, outputs: list[str]) -> None:
+    for name in outputs:
+        if name not in graph.tensors:
+            raise Error(f"the model has no tensor {name!r}")
+    for name, tensor in graph.tensors.items():
+        _, height, width = tensor.shape
+        if max(height, width) > MAX_SIDE:
+            raise Error(f"{name} is {width}×{height}; a side can be at most {MAX_SIDE}")
+
+
+def _place_outputs(
+    graph: Graph, layers: list[Layer], plan: Residency, transfers: Transfers
+) -> dict[str, Placement]:
+    """A map that is not on chip and holds an output lives among the outputs."""
+    placements = {}
+    for name, planes in (item for layer in layers for item in layer.exports.items()):
+        shape = graph.tensors[name].shape
+        if planes.map in plan.places:
+            placements[name] = transfers.allocate(Region.OUTPUT, shape)
+        else:
+            home = transfers.home(planes.map, Region.OUTPUT)
+            offset = home.offset + planes.range.start * home.plane_bytes
+            placements[name] = replace(home, offset=offset, shape=shape)
+    return placements
+
+
+def _emit(transfers: Transfers, plan: Residency, layer: Layer, at: int, previous: range) -> range:
+    """Returns the last workspace used, from which a store may still be reading."""
+    config = transfers.config
+    tiler = Tiler(config, layer, plan.places)
+    tiling = tiler.choose(max(map(len, residency.gaps(config, plan.taken(range(at, at + 1))))))
+    # Clear of the neighbouring layers if there is room, so that transfers overlap them.
+    crowds = ([*plan.taken(range(at - 1, at + 3)), previous], plan.taken(range(at, at + 1)))
+    gap = next(
+        gap
+        for taken in crowds
+        for gap in reversed(residency.gaps(config, taken))
+        if len(gap) >= tiling.size
+    )
+    workspace = range(gap.stop - tiling.size, gap.stop)
+    LayerEmitter(transfers, plan, tiler, tiling, workspace.start).emit()
+    return workspace or previous
+
+
+def _encoded(command: Command, config: Config, layers: list[Layer]) -> bytes:
+    try:
+        return encode(command, config)
+    except Error as error:
+        raise Error(f"{layers[command.layer].name}: {error}") from error

@@ -1,0 +1,255 @@
+"""The scheduler's view of a network: maps of planes, and layers of passes through the array."""
+
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from litenpu.graph import Int8
+
+
+def ceil_div(value: int, divisor: int) -> int:
+    return -(-value // divisor)
+
+
+def round_up(value: int, multiple: int) -> int:
+    return ceil_div(value, multiple) * multiple
+
+
+def batches(whole: range, size: int) -> list[range]:
+    return [whole[at : at + size] for at in range(0, len(whole), size)]
+
+
+def overlap(first: range, second: range) -> range:
+    return range(max(first.start, second.start), min(first.stop, second.stop))
+
+
+def hull(ranges: list[range]) -> range:
+    filled = [one for one in ranges if one] or [range(0)]
+    return range(min(one.start for one in filled), max(one.stop for one in filled))
+
+
+def shifted(whole: range, by: int) -> range:
+    return range(whole.start + by, whole.stop + by)
+
+
+class Box(NamedTuple):
+    """A block of a map's vectors."""
+
+    planes: range
+    rows: range
+    columns: range
+
+    @property
+    def volume(self) -> int:
+        return len(self.planes) * len(self.rows) * len(self.columns)
+
+
+@dataclass(frozen=True)
+class Fold:
+    """How the load unit turns the input image into a map; see `cores.image_fold`."""
+
+    step: int
+    pad_pixel: int
+
+
+@dataclass(eq=False)
+class Map:
+    """Storage for tensors of one size. Concatenated tensors share a map."""
+
+    planes: int
+    height: int
+    width: int
+    fold: Fold | None = None
+    pitch: int = 0
+    """Positions from a row to the next in the line buffer."""
+    merged_into: "tuple[Map, int] | None" = None
+
+    @property
+    def size(self) -> int:
+        return self.planes * self.height * self.pitch
+
+    def resolve(self) -> "tuple[Map, int]":
+        """The map that holds this one, and the plane at which it starts there."""
+        if self.merged_into is None:
+            return self, 0
+        parent, offset = self.merged_into
+        root, parent_offset = parent.resolve()
+        return root, offset + parent_offset
+
+
+@dataclass(frozen=True)
+class Planes:
+    """Consecutive planes of a map, which may yet become part of a larger one."""
+
+    origin: Map
+    within_origin: range
+
+    @property
+    def map(self) -> Map:
+        return self.origin.resolve()[0]
+
+    @property
+    def range(self) -> range:
+        return shifted(self.within_origin, self.origin.resolve()[1])
+
+    @property
+    def box(self) -> Box:
+        return Box(self.range, range(self.origin.height), range(self.origin.width))
+
+    def absolute(self, box: Box) -> Box:
+        return box._replace(planes=shifted(box.planes, self.range.start))
+
+
+@dataclass(frozen=True)
+class Axis:
+    """Output i < size lands on origin + i × step, and reads i × stride − padding + its window."""
+
+    size: int
+    kernel: int = 1
+    stride: int = 1
+    dilation: int = 1
+    padding: int = 0
+    pool: int = 1
+    pool_step: int = 0
+    origin: int = 0
+    step: int = 1
+
+    def within(self, target: range) -> "Axis":
+        first = max(0, ceil_div(target.start - self.origin, self.step))
+        end = min(self.size, ceil_div(target.stop - self.origin, self.step))
+        return replace(
+            self,
+            size=max(0, end - first),
+            padding=self.padding - first * self.stride,
+            origin=self.origin + first * self.step,
+        )
+
+    def taps(self, taps: range) -> "Axis":
+        return replace(self, kernel=len(taps), padding=self.padding - taps.start * self.dilation)
+
+    @property
+    def window(self) -> int:
+        return (self.kernel - 1) * self.dilation + (self.pool - 1) * self.pool_step + 1
+
+    @property
+    def reach(self) -> range:
+        extent = (self.size - 1) * self.stride + self.window if self.size else 0
+        return range(-self.padding, extent - self.padding)
+
+    @property
+    def cover(self) -> range:
+        return range(self.origin, self.origin + (self.size - 1) * self.step + 1)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Pass:
+    """What one command could do if the buffers were endless. Planes count within the layer's."""
+
+    y: Axis
+    x: Axis
+    planes: range
+    """Of the target."""
+    source_plane: int = 0
+    """The first that the first target plane reads."""
+    source_step: int = 0
+    """From one target plane to the next."""
+    in_planes: int = 1
+    depthwise: bool = False
+    maximum: bool = False
+    weights: Int8
+    """[plane, pool column, input plane, kernel row, kernel column, vector, byte]; an axis of
+    length one serves every step of its loop."""
+    parameters: NDArray[np.uint8]
+    """[plane, byte]"""
+    table: Int8 | None = None
+
+    @property
+    def taps(self) -> int:
+        return self.in_planes * self.y.kernel * self.x.kernel
+
+    @property
+    def plane_bytes(self) -> int:
+        """Of the weight buffer, for each target plane."""
+        return self.weights[0].size + self.parameters[0].size
+
+    @property
+    def cover(self) -> Box:
+        return Box(self.planes, self.y.cover, self.x.cover)
+
+    def source_planes(self, target: range) -> range:
+        planes = shifted(overlap(self.planes, target), -self.planes.start)
+        if not planes:
+            return range(0)
+        first = self.source_plane + planes.start * self.source_step
+        return range(first, first + (len(planes) - 1) * self.source_step + self.in_planes)
+
+    def within(self, box: Box) -> "Pass | None":
+        """The share that writes inside `box`."""
+        planes = overlap(self.planes, box.planes)
+        y, x = self.y.within(box.rows), self.x.within(box.columns)
+        if not (planes and y.size and x.size):
+            return None
+        chosen = slice(planes.start - self.planes.start, planes.stop - self.planes.start)
+        return replace(
+            self,
+            y=y,
+            x=x,
+            planes=planes,
+            source_plane=self.source_planes(planes).start,
+            weights=self.weights[chosen],
+            parameters=self.parameters[chosen],
+        )
+
+    def partial(self, taps: Box) -> "Pass":
+        """The share of the sum over some input planes, kernel rows and kernel columns."""
+        sizes = self.weights.shape[2:5]
+        chosen = [
+            slice(t.start, t.stop) if n > 1 else slice(1) for t, n in zip(taps, sizes, strict=True)
+        ]
+        return replace(
+            self,
+            y=self.y.taps(taps.rows),
+            x=self.x.taps(taps.columns),
+            source_plane=self.source_plane + taps.planes.start,
+            in_planes=len(taps.planes),
+            weights=self.weights[:, :, chosen[0], chosen[1], chosen[2]],
+        )
+
+
+@dataclass(eq=False)
+class Layer:
+    """Passes that fill `target` between them. Of two `sources`, kernel row n reads source n."""
+
+    name: str
+    sources: list[Planes]
+    target: Planes
+    passes: list[Pass]
+    gate: Planes | None = None
+    """A map that is read from memory as the weights."""
+    exports: dict[str, Planes] = field(default_factory=dict)
+    """The graph's outputs that are complete after this layer."""
+
+    def source_planes(self, target: range) -> range:
+        return hull([one.source_planes(target) for one in self.passes])
+
+    def source_rows(self, target: range) -> range:
+        reach = hull([one.y.within(target).reach for one in self.passes])
+        return overlap(reach, range(self.sources[0].map.height))
+
+    def source_columns(self, target: range) -> range:
+        reach = hull([one.x.within(target).reach for one in self.passes])
+        return overlap(reach, range(self.sources[0].map.width))
+
+    def reach(self, target: Box) -> Box:
+        """What the passes read to fill `target`."""
+        return Box(
+            self.source_planes(target.planes),
+            self.source_rows(target.rows),
+            self.source_columns(target.columns),
+        )
+
+    @property
+    def whole(self) -> Box:
+        return self.target.box._replace(planes=range(len(self.target.range)))

@@ -1,0 +1,339 @@
+"""Turns the graph's operators into layers.
+
+A tensor is a *view*: a slot of a map for each channel. Splitting, shuffling and concatenating only
+make new views; weights follow the slots. A copy is made where the hardware needs another order.
+"""
+
+from collections import Counter
+from dataclasses import dataclass, replace
+from itertools import groupby, product
+
+import numpy as np
+
+from litenpu.commands import Convolve, layout
+from litenpu.config import PIXEL_BYTES, Config
+from litenpu.errors import Error
+from litenpu.graph import (
+    Add,
+    Concat,
+    Conv,
+    Gate,
+    Gather,
+    Graph,
+    Int8,
+    MaxPool,
+    Operator,
+    Requantisation,
+    Upsample,
+)
+from litenpu.scheduler import convolutions, folding, packing
+from litenpu.scheduler.layers import Axis, Fold, Layer, Map, Pass, Planes, ceil_div
+from litenpu.scheduler.packing import Slots
+
+MAX_FUSED_POOL = 1 << layout(Convolve)["pool_width"].bits
+OUT_OF_REACH = 1 << 15
+"""A kernel row this far down is always padding."""
+
+
+@dataclass(frozen=True, eq=False)
+class View:
+    planes: Planes
+    slots: Slots
+
+    @property
+    def is_dense(self) -> bool:
+        return bool((self.slots == np.arange(len(self.slots))).all())
+
+
+class Lowering:
+    """`layers` compute `outputs`; `input` is the input's map, unless that is an image."""
+
+    def __init__(self, graph: Graph, config: Config, outputs: list[str]) -> None:
+        self.graph, self.config = graph, config
+        self.layers: list[Layer] = []
+        self.views: dict[str, View] = {}
+        self.input: Map | None = None
+        channels, height, width = graph.tensors[graph.input].shape
+        if channels > PIXEL_BYTES:
+            self.views[graph.input] = self._fresh(np.arange(channels), (height, width))
+            self.input = self.views[graph.input].planes.map
+
+        operators = _needed(graph, outputs)
+        uses = Counter([*outputs, *(name for one in operators for name in one.inputs)])
+        self._pools = {
+            one.inputs[0]: one
+            for one in operators
+            if isinstance(one, MaxPool) and uses[one.inputs[0]] == 1
+        }
+        self._outputs = outputs
+        self._export(graph.input)
+        for output, parts in groupby(operators, lambda one: one.output):
+            if output not in self.views:
+                self._lower(list(parts))
+            self._export(output)
+
+    def _lower(self, parts: list[Operator]) -> None:
+        operator = parts[0]
+        if isinstance(operator, Conv):
+            self._convolve([part for part in parts if isinstance(part, Conv)])
+            return
+        views = [self._view(name) for name in operator.inputs]
+        size = self.graph.tensors[operator.output].shape[1:]
+        match operator:
+            case MaxPool():
+                view = self._max_pool(operator, views[0], size)
+            case Upsample():
+                view = self._upsample(operator, views[0], size)
+            case Add():
+                view = self._add(operator, views, size)
+            case Gate():
+                view = self._gate(operator, views, size)
+            case Concat():
+                view = self._concatenate(operator.name, views)
+            case Gather():
+                view = self._gather(operator, views[0])
+            case _:
+                raise Error(f"{operator.name}: {type(operator).__name__} cannot be scheduled")
+        self.views[operator.output] = view
+
+    def _convolve(self, parts: list[Conv]) -> None:
+        first, config = parts[0], self.config
+        output = first.output
+        size = self.graph.tensors[output].shape[1:]
+        windows = [convolutions.axes(part, size) for part in parts]
+        pool = self._pools.get(output)
+        if pool and first.part is None and self._can_fuse(first, windows[0], pool):
+            output = pool.output
+            size = self.graph.tensors[output].shape[1:]
+            windows = [list(map(_pooled, windows[0], size, pool.kernel, pool.stride))]
+        placed = list(zip(parts, windows, strict=True))
+
+        if first.inputs[0] == self.graph.input and self.input is None:
+            self.views[output] = self._from_image(placed, size)
+            return
+        view = self._view(first.inputs[0])
+        if all(len(part.weights) == part.groups == len(view.slots) for part in parts):
+            passes = [
+                self._channelwise(view, y, x, one.weights[:, 0], one.requantisation, one.pad_value)
+                for one, (y, x) in placed
+            ]
+            self.views[output] = self._layer(first.name, [view], view.slots, size, passes)
+            return
+        # One vector of pad values serves all of an output plane's taps.
+        if any(np.ptp(part.pad_value.astype(int)) for part in parts):
+            view = self._dense(first.name, view)
+        passes = [
+            one
+            for part, (y, x) in placed
+            for one in convolutions.dense_passes(config, part, y, x, view.slots)
+        ]
+        self.views[output] = self._layer(
+            first.name, [view], np.arange(len(first.weights)), size, passes
+        )
+
+    def _can_fuse(self, conv: Conv, window: list[Axis], pool: MaxPool) -> bool:
+        """Windows must neither overlap nor need padding, and each sum must fit the buffers."""
+        config, size = self.config, self.graph.tensors[pool.output].shape[1:]
+        plain = pool.padding == (0, 0) and pool.dilation == (1, 1)
+        for axis, outputs, kernel, stride in zip(
+            window, size, pool.kernel, pool.stride, strict=True
+        ):
+            plain &= kernel <= min(stride, MAX_FUSED_POOL)
+            plain &= (outputs - 1) * stride + kernel <= axis.size
+        y, x = map(_pooled, window, size, pool.kernel, pool.stride)
+        view = self.views.get(conv.inputs[0])
+        planes = len(view.planes.range) if view and conv.weights.shape[1] > 1 else 1
+        columns = x.window + config.beat_vectors * (x.stride + 2) + config.channels + config.banks
+        words = planes * y.kernel * (x.kernel if view else x.pool * (x.window + 1))
+        fits = planes * y.window * columns <= config.buffer_vectors // 8
+        return plain and fits and words <= config.weight_depth * 3 // 4
+
+    def _from_image(self, placed: list[tuple[Conv, list[Axis]]], size: tuple[int, ...]) -> View:
+        config, first = self.config, placed[0][0]
+        _, height, width = self.graph.tensors[self.graph.input].shape
+        step = folding.best_step(config, [x for _, (_, x) in placed])
+        fold = Fold(step, int(convolutions.pad_pixel(first).view("<u4")[0]))
+        image = Map(1, height, folding.folded_width(config, width, step), fold)
+        passes = [convolutions.image_pass(config, part, y, x, step) for part, (y, x) in placed]
+        source = View(Planes(image, range(1)), np.arange(config.channels))
+        return self._layer(first.name, [source], np.arange(len(first.weights)), size, passes)
+
+    def _max_pool(self, pool: MaxPool, view: View, size: tuple[int, ...]) -> View:
+        y, x = map(Axis, size, pool.kernel, pool.stride, pool.dilation, pool.padding)
+        lowest = np.full(len(view.slots), -128, np.int8)
+        one = replace(self._channelwise(view, y, x, pad=lowest), maximum=True)
+        return self._layer(pool.name, [view], view.slots, size, [one])
+
+    def _upsample(self, operator: Upsample, view: View, size: tuple[int, ...]) -> View:
+        phases = [
+            [Axis(ceil_div(outputs - at, factor), origin=at, step=factor) for at in range(factor)]
+            for outputs, factor in zip(size, operator.factor, strict=True)
+        ]
+        passes = [self._channelwise(view, y, x) for y, x in product(*phases) if y.size and x.size]
+        return self._layer(operator.name, [view], view.slots, size, passes)
+
+    def _add(self, add: Add, views: list[View], size: tuple[int, ...]) -> View:
+        views = self._alike(add.name, views)
+        y, x = Axis(size[0], kernel=2, dilation=0), Axis(size[1])
+        one = self._channelwise(views[0], y, x, add.weights.T[..., None], add.requantisation)
+        return self._layer(add.name, views, views[0].slots, size, [one])
+
+    def _gate(self, gate: Gate, views: list[View], size: tuple[int, ...]) -> View:
+        """Taps on the padding subtract the zero point; 128 takes two of them."""
+        view, weights = self._alike(gate.name, views)
+        offset = -gate.zero_point.astype(int)
+        taps = 1 + int(offset.max() > 127)
+        if (offset % taps).any():
+            raise Error(f"{gate.name}: a gated tensor mixes the zero point −128 with odd ones")
+        y, x = Axis(size[0], kernel=1 + taps, dilation=OUT_OF_REACH), Axis(size[1])
+        pad = (offset // taps).astype(np.int8)
+        one = self._channelwise(view, y, x, requantisation=gate.requantisation, pad=pad)
+        result = self._layer(gate.name, [view], view.slots, size, [one])
+        self.layers[-1].gate = weights.planes
+        return result
+
+    def _gather(self, gather: Gather, view: View) -> View:
+        view = self._select(view.planes, view.slots[gather.channels])
+        repeats = len(np.unique(view.slots)) < len(view.slots)
+        return self._dense(gather.name, view) if repeats or self._is_sparse(view) else view
+
+    def _concatenate(self, name: str, views: list[View]) -> View:
+        """Joins the members' maps. A member is copied if that would put strangers between them."""
+        joined = views[0]
+        if joined.planes.map is self.input:
+            joined = self._copy(name, joined)
+        for view in views[1:]:
+            joined = self._join(joined, view) or self._join_copies(name, joined, view)
+        return joined
+
+    def _join_copies(self, name: str, first: View, second: View) -> View:
+        second = self._copy(name, second)
+        joined = self._join(first, second) or self._join(self._copy(name, first), second)
+        assert joined
+        return joined
+
+    def _join(self, first: View, second: View) -> View | None:
+        one, other = first.planes, second.planes
+        if other.map is self.input:
+            return None
+        if one.map is not other.map:
+            for head, tail in ((one, other), (other, one)):
+                if head.range.stop == head.map.planes and tail.range.start == 0:
+                    parent, child = head.map, tail.map
+                    child.merged_into = parent, parent.planes
+                    parent.planes += child.planes
+                    break
+            else:
+                return None
+        size = self.config.channels
+        slots = np.concatenate([v.slots + v.planes.range.start * size for v in (first, second)])
+        touching = one.range.start <= other.range.stop and other.range.start <= one.range.stop
+        if not touching or len(np.unique(slots)) < len(slots):
+            return None
+        return self._select(Planes(one.map, range(one.map.planes)), slots)
+
+    def _export(self, name: str) -> None:
+        if name in self._outputs:
+            view = self._dense(name, self._view(name))
+            if view.planes.map is self.input:
+                view = self._copy(name, view)
+            self.layers[-1].exports[name] = view.planes
+
+    def _view(self, name: str) -> View:
+        """Only a convolution can read the image, so other readers get a copy."""
+        if name not in self.views:
+            channels, *size = self.graph.tensors[name].shape
+            window = [Axis(length) for length in size]
+            self.views[name] = self._from_image([(_identity(name, channels), window)], tuple(size))
+        return self.views[name]
+
+    def _alike(self, name: str, views: list[View]) -> list[View]:
+        if np.array_equal(views[0].slots, views[1].slots):
+            return views
+        return [self._dense(name, view) for view in views]
+
+    def _dense(self, name: str, view: View) -> View:
+        return view if view.is_dense else self._copy(name, view)
+
+    def _copy(self, name: str, view: View) -> View:
+        channels, size = len(view.slots), (view.planes.map.height, view.planes.map.width)
+        y, x = map(Axis, size)
+        passes = convolutions.dense_passes(self.config, _identity(name, channels), y, x, view.slots)
+        return self._layer(f"{name} (copy)", [view], np.arange(channels), size, passes)
+
+    def _is_sparse(self, view: View) -> bool:
+        return len(view.planes.range) > 2 * ceil_div(len(view.slots), self.config.channels)
+
+    def _select(self, planes: Planes, slots: Slots) -> View:
+        """The view of `slots`, which count from the start of `planes`."""
+        size = self.config.channels
+        first, last = int(slots.min()) // size, int(slots.max()) // size
+        chosen = replace(planes, within_origin=planes.within_origin[first : last + 1])
+        return View(chosen, slots - first * size)
+
+    def _channelwise(
+        self,
+        view: View,
+        y: Axis,
+        x: Axis,
+        weights: Int8 | None = None,
+        requantisation: Requantisation | None = None,
+        pad: Int8 | None = None,
+    ) -> Pass:
+        """A depthwise pass that keeps the view's slots; by default, a copy."""
+        config, slots, planes = self.config, view.slots, len(view.planes.range)
+        weights = np.ones((len(slots), 1, 1), np.int8) if weights is None else weights
+        pad = np.zeros(len(slots), np.int8) if pad is None else pad
+        requantisation = requantisation or Requantisation.identity(len(slots))
+        pads = packing.spread(config, pad, slots, planes)
+        return Pass(
+            y=y,
+            x=x,
+            planes=range(planes),
+            source_step=1,
+            depthwise=True,
+            weights=packing.depthwise(config, weights, slots, planes),
+            parameters=packing.parameters(config, requantisation, slots, pads),
+            table=requantisation.table,
+        )
+
+    def _layer(
+        self,
+        name: str,
+        sources: list[View],
+        slots: Slots,
+        size: tuple[int, ...],
+        passes: list[Pass],
+    ) -> View:
+        target = self._fresh(slots, size)
+        self.layers.append(Layer(name, [view.planes for view in sources], target.planes, passes))
+        return target
+
+    def _fresh(self, slots: Slots, size: tuple[int, ...]) -> View:
+        planes = int(slots.max()) // self.config.channels + 1
+        return View(Planes(Map(planes, size[0], size[1]), range(planes)), slots)
+
+
+def _needed(graph: Graph, outputs: list[str]) -> list[Operator]:
+    wanted, kept = set(outputs), []
+    for operator in reversed(graph.operators):
+        if operator.output in wanted:
+            wanted.update(operator.inputs)
+            kept.append(operator)
+    return kept[::-1]
+
+
+def _pooled(axis: Axis, size: int, kernel: int, stride: int) -> Axis:
+    return replace(axis, size=size, stride=axis.stride * stride, pool=kernel, pool_step=axis.stride)
+
+
+def _identity(name: str, channels: int) -> Conv:
+    return Conv(
+        name=name,
+        inputs=(name,),
+        output=name,
+        weights=np.ones((channels, 1, 1, 1), np.int8),
+        groups=channels,
+        pad_value=np.zeros(channels, np.int8),
+        requantisation=Requantisation.identity(channels),
+    )

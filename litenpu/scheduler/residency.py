@@ -1,0 +1,85 @@
+"""Decides which maps stay in the line buffer, and where. The others live in memory."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from litenpu.config import Config
+from litenpu.scheduler.layers import Layer, Map, overlap
+from litenpu.scheduler.tiling import Tiler
+
+
+@dataclass(frozen=True)
+class Residency:
+    places: dict[Map, range]
+    lives: dict[Map, range]
+    """The layers during which each map holds something needed."""
+
+    def taken(self, layers: range) -> list[range]:
+        return [place for one, place in self.places.items() if overlap(self.lives[one], layers)]
+
+
+def gaps(config: Config, taken: Iterable[range]) -> list[range]:
+    found, free = [], 0
+    for place in sorted(taken, key=lambda place: place.start):
+        found.append(range(free, place.start))
+        free = max(free, place.stop)
+    return [*found, range(free, config.buffer_vectors)]
+
+
+def plan(config: Config, layers: list[Layer], input_map: Map | None) -> Residency:
+    """Keeps everything on chip that can be, sending the largest map in a crowded layer away."""
+    lives: dict[Map, range] = {}
+    for at, layer in enumerate(layers):
+        for planes in (*layer.sources, layer.target, *layer.exports.values()):
+            lives[planes.map] = range(lives.get(planes.map, range(at, at)).start, at + 1)
+    # A map that no layer reads leaves in row batches, so that its store overlaps its computing.
+    read = {planes.map for layer in layers for planes in layer.sources}
+    gates = {layer.gate.map for layer in layers if layer.gate}
+    resident = {
+        one: life
+        for one, life in lives.items()
+        if one in read and one not in gates and one is not input_map and not one.fold
+        if one.size <= config.buffer_vectors
+    }
+
+    def workspace(at: int) -> int:
+        return Tiler(config, layers[at], resident).comfortable_size()
+
+    def evict(during: range) -> None:
+        crowd = [one for one, life in resident.items() if overlap(life, during)]
+        for at in resident.pop(max(crowd, key=lambda one: (one.size, len(lives[one])))):
+            workspaces[at] = workspace(at)
+
+    workspaces = [workspace(at) for at in range(len(layers))]
+    while True:
+        loads = list(workspaces)
+        for one, life in resident.items():
+            for at in life:
+                loads[at] += one.size
+        worst = max(range(len(layers)), key=loads.__getitem__)
+        if loads[worst] > config.buffer_vectors:
+            evict(range(worst, worst + 1))
+            continue
+        blocks = [(one.size, life) for one, life in resident.items()]
+        blocks += [(size, range(at, at + 1)) for at, size in enumerate(workspaces) if size]
+        places = _pack(config, blocks)
+        if len(places) == len(blocks):
+            return Residency({one: places[at] for at, one in enumerate(resident)}, lives)
+        stuck = max(set(range(len(blocks))) - set(places), key=lambda at: (blocks[at][0], -at))
+        evict(blocks[stuck][1])
+
+
+def _pack(config: Config, blocks: list[tuple[int, range]]) -> dict[int, range]:
+    """Places (size, life) blocks, largest first, at the lowest position; as many as go in."""
+    places: dict[int, range] = {}
+    by_layer: dict[int, list[range]] = {}
+    for at in sorted(range(len(blocks)), key=lambda at: -blocks[at][0]):
+        size, life = blocks[at]
+        taken = {place for layer in life for place in by_layer.get(layer, [])}
+        gap = next((gap for gap in gaps(config, taken) if len(gap) >= size), None)
+        if gap is None:
+            break
+        places[at] = gap[:size]
+        for layer in life:
+            by_layer.setdefault(layer, []).append(places[at])
+    return places

@@ -1,0 +1,58 @@
+"""The growing list of commands, each told to wait for the work that it must not overtake."""
+
+from collections.abc import Hashable, Iterable
+
+import numpy as np
+
+from litenpu.commands import Command, Unit
+from litenpu.config import Config
+from litenpu.scheduler.layers import Box, overlap
+
+Span = tuple[str, range]
+"""Part of the buffer "lines", "weights" or "table"."""
+
+
+class Stream:
+    def __init__(self, config: Config) -> None:
+        self.commands: list[Command] = []
+        self.labels: dict[str, int] = {}
+        """The software fields of the commands to come."""
+        self._counts = dict.fromkeys(Unit, 0)
+        sizes = {"lines": config.buffer_vectors, "weights": config.weight_vectors, "table": 1}
+        # For each unit and entry: how many of its commands had been issued at its last use.
+        self._written = {name: np.zeros((len(Unit), n), np.int32) for name, n in sizes.items()}
+        self._used = {name: np.zeros((len(Unit), n), np.int32) for name, n in sizes.items()}
+        self._stores: dict[Hashable, list[tuple[Box, int]]] = {}
+
+    def add(
+        self,
+        command: Command,
+        reads: Iterable[Span] = (),
+        writes: Iterable[Span] = (),
+        memory: tuple[Hashable, Box] | None = None,
+    ) -> None:
+        """`memory` is the box of a map that a transfer moves. Each is stored only once."""
+        unit = command.unit
+        self._counts[unit] += 1
+        waits = np.zeros(len(Unit), np.int32)
+        for spans, rivals, marks in (
+            (reads, self._written, [self._used]),
+            (writes, self._used, [self._used, self._written]),
+        ):
+            for name, span in spans:
+                if span:
+                    waits = np.maximum(waits, rivals[name][:, span.start : span.stop].max(axis=1))
+                for mark in marks:
+                    mark[name][unit, span.start : span.stop] = self._counts[unit]
+        if memory:
+            owner, box = memory
+            stores = self._stores.setdefault(owner, [])
+            if unit is Unit.STORE:
+                stores.append((box, self._counts[unit]))
+            else:
+                latest = (n for stored, n in reversed(stores) if all(map(overlap, stored, box)))
+                waits[Unit.STORE] = max(waits[Unit.STORE], next(latest, 0))
+        waits[unit] = 0  # A unit finishes each command before it starts the next.
+        command.after_loads, command.after_computes, command.after_stores = waits.tolist()
+        vars(command).update(self.labels)
+        self.commands.append(command)

@@ -1,0 +1,184 @@
+"""Commands that move data: maps between memory and the line buffer, weights and tables."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from litenpu.commands import TABLE_BYTES, Opcode, Region, Transfer
+from litenpu.config import ALIGNMENT, PIXEL_BYTES, Config
+from litenpu.graph import Int8
+from litenpu.schedule import Placement
+from litenpu.scheduler import folding
+from litenpu.scheduler.layers import Box, Map, Planes, ceil_div, round_up
+from litenpu.scheduler.stream import Span, Stream
+
+
+@dataclass(frozen=True)
+class Buffer:
+    """Where `box` of a map lies in the line buffer."""
+
+    box: Box
+    start: int
+    pitch: int
+
+    @property
+    def plane_step(self) -> int:
+        return len(self.box.rows) * self.pitch
+
+    def position(self, plane: int, row: int, column: int) -> int:
+        planes, rows, columns = self.box
+        within = (row - rows.start) * self.pitch + column - columns.start
+        return self.start + (plane - planes.start) * self.plane_step + within
+
+    def span(self, box: Box) -> Span:
+        if not box.volume:
+            return "lines", range(0)
+        first, last = (self.position(*(axis[end] for axis in box)) for end in (0, -1))
+        return "lines", range(first, last + 1)
+
+
+def placement(
+    config: Config, region: Region, offset: int, shape: tuple[int, int, int]
+) -> Placement:
+    """Rows start on a beat, so that transfers write whole beats."""
+    row_bytes = round_up(shape[2], config.beat_vectors) * config.channels
+    return Placement(region, offset, shape, config.channels, row_bytes, shape[1] * row_bytes)
+
+
+def image_placement(config: Config, shape: tuple[int, int, int]) -> Placement:
+    """The fold reads up to a beat past the end of each row, the last too."""
+    row_bytes = round_up(shape[2] * PIXEL_BYTES, config.beat_bytes)
+    size = shape[1] * row_bytes + config.beat_bytes
+    return Placement(Region.INPUT, 0, shape, PIXEL_BYTES, row_bytes, size, image=True)
+
+
+class Transfers:
+    """Adds transfers to `stream`, and lays out the regions of memory as they are needed."""
+
+    def __init__(self, config: Config, stream: Stream, source: Placement) -> None:
+        self.config, self.stream, self.input = config, stream, source
+        self.homes: dict[Map, Placement] = {}
+        self.sizes = dict.fromkeys(Region, 0)
+        self.constants: dict[bytes, int] = {}
+        """The contents of `Region.WEIGHTS`, with their offsets."""
+        self._filled = 0
+        """Vectors ever loaded into the weight buffer, which is a ring."""
+        self._loaded: dict[bytes, int] = {}
+        self._table: bytes | None = None
+
+    def allocate(self, region: Region, shape: tuple[int, int, int]) -> Placement:
+        placed = placement(self.config, region, self.sizes[region], shape)
+        self.sizes[region] += round_up(placed.size, ALIGNMENT)
+        return placed
+
+    def home(self, owner: Map, region: Region = Region.SCRATCH) -> Placement:
+        """Where a map that is not on chip lives; the first call decides."""
+        if owner not in self.homes:
+            shape = (owner.planes * self.config.channels, owner.height, owner.width)
+            self.homes[owner] = self.allocate(region, shape)
+        return self.homes[owner]
+
+    def load(self, owner: Map, buffer: Buffer) -> None:
+        box, config = buffer.box, self.config
+        if owner.fold:
+            first = box.columns.start * owner.fold.step
+            pixels = (box.columns.stop - 1) * owner.fold.step + 1 - first
+            command = self._move(Opcode.LOAD_IMAGE, self.input, box, buffer)
+            command.offset = box.rows.start * self.input.row_bytes + first * PIXEL_BYTES
+            command.beats = ceil_div(pixels, config.beat_vectors * folding.span(config))
+            command.pixels = self.input.shape[2] - first
+            command.fold_by_two = owner.fold.step - 1
+            command.pad_pixel = owner.fold.pad_pixel
+        else:
+            command = self._move(Opcode.LOAD_MAP, self.home(owner), box, buffer)
+        self.stream.add(command, writes=[buffer.span(box)], memory=(owner, box))
+
+    def store(self, owner: Map, buffer: Buffer) -> None:
+        command = self._move(Opcode.STORE, self.home(owner), buffer.box, buffer)
+        self.stream.add(command, reads=[buffer.span(buffer.box)], memory=(owner, buffer.box))
+
+    def export(self, planes: Planes, buffer: Buffer, place: Placement) -> None:
+        """Stores planes of a map that is on chip."""
+        command = self._move(Opcode.STORE, place, planes.box, buffer)
+        command.offset = place.offset
+        self.stream.add(command, reads=[buffer.span(planes.box)])
+
+    def weights(self, data: bytes) -> range:
+        """The vectors of the weight buffer that hold `data`; loaded unless still there."""
+        config = self.config
+        vectors = round_up(len(data), config.channels**2) // config.channels
+        first = self._loaded.get(data)
+        if first is None or self._filled - first > config.weight_vectors:
+            first = self._loaded[data] = self._filled
+            beats = ceil_div(len(data), config.beat_bytes)
+            self._fill(
+                Transfer(region=Region.WEIGHTS, offset=self._keep(data), beats=beats), vectors
+            )
+        return range(first, first + vectors)
+
+    def gate(self, planes: Planes, chosen: range) -> range:
+        """Loads planes of a one-pixel map as weights, each into a beat of its own."""
+        place, first = self.home(planes.map), self._filled
+        box = planes.absolute(Box(chosen, range(1), range(1)))
+        command = Transfer(
+            region=place.region,
+            offset=place.offset + box.planes.start * place.plane_bytes,
+            beats=len(chosen),
+        )
+        vectors = round_up(len(chosen) * self.config.beat_vectors, self.config.channels)
+        self._fill(command, vectors, (planes.map, box))
+        return range(first, first + vectors)
+
+    def forget_weights(self) -> None:
+        self._loaded.clear()
+
+    def table(self, table: Int8) -> None:
+        data = np.ascontiguousarray(table).tobytes()
+        if data != self._table:
+            self._table = data
+            command = Transfer(
+                opcode=Opcode.LOAD_TABLE,
+                region=Region.WEIGHTS,
+                offset=self._keep(data),
+                beats=TABLE_BYTES // self.config.beat_bytes,
+            )
+            self.stream.add(command, writes=[("table", range(1))])
+
+    def weight_spans(self, vectors: range) -> list[Span]:
+        size = self.config.weight_vectors
+        first = vectors.start % size
+        end = first + len(vectors)
+        return [("weights", range(first, min(end, size))), ("weights", range(max(0, end - size)))]
+
+    def _fill(self, command: Transfer, vectors: int, memory: tuple[Map, Box] | None = None) -> None:
+        command.opcode = Opcode.LOAD_WEIGHTS
+        command.weights = self._filled % self.config.weight_vectors
+        spans = self.weight_spans(range(self._filled, self._filled + vectors))
+        self._filled += vectors
+        self.stream.add(command, writes=spans, memory=memory)
+
+    def _keep(self, data: bytes) -> int:
+        if data not in self.constants:
+            self.constants[data] = self.sizes[Region.WEIGHTS]
+            self.sizes[Region.WEIGHTS] += round_up(len(data), ALIGNMENT)
+        return self.constants[data]
+
+    def _move(self, opcode: Opcode, place: Placement, box: Box, buffer: Buffer) -> Transfer:
+        plane, row, column = (axis.start for axis in box)
+        return Transfer(
+            opcode=opcode,
+            region=place.region,
+            offset=place.offset
+            + plane * place.plane_bytes
+            + row * place.row_bytes
+            + column * place.depth,
+            beats=ceil_div(len(box.columns), self.config.beat_vectors),
+            rows=len(box.rows),
+            planes=len(box.planes),
+            width=len(box.columns),
+            row_bytes=place.row_bytes,
+            plane_bytes=place.plane_bytes,
+            position=buffer.position(plane, row, column),
+            row_step=buffer.pitch,
+            plane_step=buffer.plane_step,
+        )
