@@ -33,9 +33,9 @@ class LayerEmitter:
             tiling,
         )
         self.config, self.layer = tiler.config, tiler.layer
-        self._source_starts = cycle(start + n * tiling.source_size for n in range(tiling.sources))
+        self._source_starts = cycle([start + n * tiling.source_size for n in range(tiling.sources)])
         start += tiling.sources * tiling.source_size
-        self._target_starts = cycle(start + n * tiling.target_size for n in range(tiling.targets))
+        self._target_starts = cycle([start + n * tiling.target_size for n in range(tiling.targets)])
         self._held: Box | None = None
         self._sources: list[Buffer] = []
 
