@@ -26,8 +26,9 @@ def softmax(x: Reals, axis: int = 0) -> Reals:
 def classify(head: Head, maps: Maps) -> tuple[Classification, ...]:
     """The best classes, best first."""
     assert head.logits
-    scores = softmax(_take(maps, head.logits, head.classes).ravel())
-    best = np.argsort(-scores, kind="stable")[:RANKED_CLASSES]
+    logits = _take(maps, head.logits, head.classes).ravel()
+    scores = softmax(logits)
+    best = np.argsort(-logits, kind="stable")[:RANKED_CLASSES]
     return tuple(Classification(int(index), float(scores[index])) for index in best)
 
 

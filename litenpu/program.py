@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from litenpu import npufile
 from litenpu.config import Config
+from litenpu.errors import Error
 from litenpu.files import PathLike
 from litenpu.graph import Graph, Int8
 from litenpu.heads import Head
@@ -51,7 +52,21 @@ class Program:
     def utilisation(self, cycles: int) -> float:
         return self.macs / (cycles * self.config.macs)
 
+    def check_hardware(self, geometry: Mapping[str, int]) -> None:
+        """Refuse an accelerator of another `Config.geometry`."""
+        differences = [
+            f"{name} is {geometry[name]}, not {value}"
+            for name, value in self.config.geometry.items()
+            if geometry[name] != value
+        ]
+        if differences:
+            raise Error(
+                f"{self.name} is compiled for other hardware ({self.config.name}): "
+                f"in this SoC, {'; '.join(differences)}. `litenpu compile --config` converts it"
+            )
+
     def save(self, path: PathLike) -> None:
+        _validate(self)  # Never write what `load` would refuse.
         npufile.write(path, self)
 
     def quantise(self, values: NDArray[np.float32]) -> Int8:
@@ -81,5 +96,7 @@ def load(path: PathLike) -> Program:
 
 def _validate(program: Program) -> None:
     validate(program.graph, program.interface, program.head)
+    if len(program.labels) not in (0, program.head.classes):
+        raise Error(f"there are {len(program.labels)} labels for {program.head.classes} classes")
     if program.preprocessing:
         program.preprocessing.per_channel(program.interface.input.map_shape[0])

@@ -10,7 +10,6 @@ from litenpu.calibration import Samples
 from litenpu.config import Config
 from litenpu.errors import Error
 from litenpu.files import PathLike
-from litenpu.heads import HeadKind
 from litenpu.model import Model
 from litenpu.options import HEADS, Options
 from litenpu.preprocessing import Preprocessing
@@ -25,13 +24,8 @@ def import_model(source: PathLike, options: Options, samples: Samples | None = N
     """The float model, as the options and the kind of samples describe it."""
     with step(f"Reading {source}"):
         model = _open(source, options, samples)
-    head = model.head
-    if options.head or options.anchors:
-        kind = HEADS[options.head] if options.head else head.kind
-        if kind is HeadKind.NONE and options.anchors:
-            raise Error("anchors need a head of the YOLO family; name it with --head")
-        if kind is not head.kind or options.anchors:
-            head = importers.head_of(model, kind, options.anchors)
+    kind = HEADS[options.head] if options.head else model.head.kind
+    head = importers.head_of(model, kind, options.anchors)
     return replace(
         model,
         preprocessing=_preprocessing(model, options, samples),
@@ -77,7 +71,7 @@ def _open(source: PathLike, options: Options, samples: Samples | None) -> Model:
         return zoo.bench(str(source), options.size)
     if source in zoo.KNOWN:
         return zoo.known(str(source), options.size)
-    if not Path(source).suffix and not Path(source).exists():
+    if not Path(source).suffix and not Path(source).is_file():
         raise Error(
             f"unknown model {str(source)!r}; give an .onnx, .cfg or .npu file, "
             f"or one of {', '.join(zoo.KNOWN)}"

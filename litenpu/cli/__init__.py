@@ -4,7 +4,7 @@ import argparse
 import os
 import signal
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from importlib import import_module
 
 from litenpu.errors import Error
@@ -43,12 +43,20 @@ def complain(problem: object) -> None:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    def action() -> None:
+        arguments = parse(sys.argv[1:] if argv is None else argv)
+        arguments.execute(arguments)
+
+    return guarded(action)
+
+
+def guarded(action: Callable[[], None]) -> int:
+    """Run a command, and turn its failures into one message and an exit status."""
     for number in (signal.SIGTERM, signal.SIGHUP):  # Unwind, as Ctrl-C does, to clean up.
         if signal.getsignal(number) is signal.SIG_DFL:
             signal.signal(number, lambda number, _: sys.exit(128 + number))
     try:
-        arguments = parse(sys.argv[1:] if argv is None else argv)
-        arguments.execute(arguments)
+        action()
         sys.stdout.flush()
     except KeyboardInterrupt:
         print("litenpu: interrupted", file=sys.stderr)

@@ -9,7 +9,7 @@ from typing import Any
 
 from litenpu import compiler
 from litenpu.backend import BACKENDS, DEFAULT_BACKEND
-from litenpu.config import CONFIGS, DEFAULT_CONFIG, Config
+from litenpu.config import CONFIGS, DEFAULT_CONFIG
 from litenpu.errors import Error
 from litenpu.options import HEADS, Options
 from litenpu.preprocessing import ORDERS, RESIZES
@@ -92,13 +92,14 @@ def add_backend(parser: argparse.ArgumentParser, choices: Iterable[str] = BACKEN
     )
     group.add_argument("--host", help="remote: where litex_server runs (default: this machine)")
     group.add_argument("--port", type=int, help="remote: litex_server's port (default: 1234)")
+    group.add_argument("--csr-csv", help="remote: the SoC's register map (default: csr.csv)")
 
 
 def backend_options(arguments: argparse.Namespace) -> dict[str, Any]:
-    given = {name: getattr(arguments, name) for name in ("host", "port")}
+    given = {name: getattr(arguments, name) for name in ("host", "port", "csr_csv")}
     given = {name: value for name, value in given.items() if value is not None}
     if given and arguments.backend != "remote":
-        raise Error("--host and --port belong to --backend remote")
+        raise Error("--host, --port and --csr-csv belong to --backend remote")
     if not 0 < given.get("port", 1) < 2**16:
         raise Error(f"there is no port {arguments.port}")
     return given
@@ -117,21 +118,9 @@ def program_from(arguments: argparse.Namespace, **more: bool) -> Program:
     if not compiler.is_compiled(model):
         return compiler.prepare(model, arguments.calibrate, wanted, options)
     program = compiler.prepare(model, arguments.calibrate, None, options)
-    if wanted and program.config != CONFIGS[wanted]:
-        raise Error(
-            f"{model} was compiled for {program.config.name}, not {wanted} "
-            f"({differences(program.config, CONFIGS[wanted])}); "
-            f"convert it with `litenpu compile --config {wanted}`"
-        )
+    if wanted:
+        program.check_hardware(CONFIGS[wanted].geometry)
     return program
-
-
-def differences(found: Config, wanted: Config) -> str:
-    return "; ".join(
-        f"{name} {value}, not {wanted.geometry[name]}"
-        for name, value in found.geometry.items()
-        if value != wanted.geometry[name]
-    )
 
 
 def protect_inputs(output: Path, arguments: argparse.Namespace) -> None:

@@ -1,0 +1,160 @@
+import os
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from support.user import DETECTOR, SCRIPT, overlap, picture
+
+RUN = "run --backend reference --model"
+
+
+def save(name, seed=20):
+    Path(name).parent.mkdir(exist_ok=True)
+    picture(seed)[0].save(name)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        "--backend float",
+        "--backend reference --calibrate photos",
+        "--backend reference --calibrate photos --resize letterbox",
+    ],
+)
+def test_boxes_are_in_the_photos_own_pixels(cli, options):
+    for seed in range(8):
+        save(f"photos/{seed}.png", seed)
+    image, shapes = picture(20)
+    image.resize((300, 288)).save("large.png")
+    (report,) = cli(f"run large.png --json --head yolox {options} --model", DETECTOR).objects
+    assert list(report) == ["image", "cycles", "detections"]
+    assert (report["image"], report["cycles"], len(report["detections"])) == ("large.png", None, 2)
+    for kind, box in shapes:
+        wanted = np.multiply(box, [300 / 96, 3] * 2)
+        same = [each["box"] for each in report["detections"] if each["label"] == str(kind)]
+        assert max(overlap(wanted, each) for each in same) > 0.75
+    assert not Path("out").exists()
+
+
+def test_the_boxes_are_drawn(cli, npu):
+    save("photo.png")
+    outcome = cli(RUN, npu, "photo.png")
+    assert outcome.out.startswith("photo.png: 2 boxes\n")
+    (report,) = cli(RUN, npu, "photo.png", "--json").objects
+    changed = np.any(np.asarray(Image.open("out/photo-boxes.png")) != picture(20)[0], axis=2)
+    for each in report["detections"]:
+        x1, _, x2, y2 = map(int, each["box"])
+        assert changed[y2 - 1, x1 + 1 : x2].all()
+    assert changed.mean() < 0.5
+
+
+def test_no_output_replaces_an_input_or_another_output(cli, npu):
+    inputs = ["a/x.png", "a/x-boxes.png", "b/x.png"]
+    for seed, name in enumerate(inputs):
+        save(name, seed)
+    before = [Path(name).read_bytes() for name in inputs]
+    assert cli(RUN, npu, "a", "--out", "a", "b").status == 0
+    assert [Path(name).read_bytes() for name in inputs] == before
+    assert len(list(Path("a").iterdir())) == 2 + 3
+
+
+def test_one_bad_photo_does_not_lose_the_others(cli, npu):
+    save("photos/a.png")
+    Path("photos/b.jpg").write_text("not found")
+    save("photos/c.png")
+    outcome = cli(RUN, npu, "photos", "--json")
+    assert [report["image"] for report in outcome.objects] == ["photos/a.png", "photos/c.png"]
+    assert outcome.status == 1
+    assert "photos/b.jpg is not an image" in outcome.err
+
+
+def test_names_and_labels_stay_text(cli, npu):
+    name = os.fsdecode(b"caf\xe9\n\x1b[2J.png")
+    save(name)
+    Path("names").write_bytes('\ufeff \x1b[31m"é \r\n\r\n\x1b[31m"é\r\n'.encode())
+    outcome = cli(RUN, npu, name, "--labels", "names")
+    assert "\x1b" not in outcome.out + outcome.err
+    assert len(outcome.out.splitlines()) == 3
+    (report,) = cli(RUN, npu, name, "--labels", "names", "--json").objects
+    assert (report["image"], report["detections"][0]["label"]) == (name, '\x1b[31m"é')
+
+
+def test_a_classifier_gives_classes(cli, data):
+    row = np.loadtxt(data / "mnist_5k.csv.gz", np.uint8, delimiter=",", skiprows=3600, max_rows=1)
+    Image.fromarray(row[:784].reshape(28, 28)).save("digit.png")
+    line = "run digit.png --json --backend reference --calibrate . --model"
+    (report,) = cli(line, data / "models" / "mnist.onnx").objects
+    assert list(report) == ["image", "cycles", "classes"]
+    assert report["classes"][0]["label"] == str(row[784]) == "7"
+
+
+def test_without_a_head_the_outputs_are_described(cli):
+    (report,) = cli("run --json --backend float --head none --model", DETECTOR).objects
+    assert report["outputs"]["head"]["shape"] == [1, 7, 6, 6]
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        ("run absent.png", "absent.png: No such file"),
+        ("run notes.txt", "notes.txt is not an image"),
+        ("run empty", "empty holds no images"),
+        ("run --model absent.onnx", "absent.onnx: No such file"),
+        ("run --model absent.npu", "absent.npu: No such file"),
+        ("run --model yunet", "unknown model 'yunet'"),
+        ("run --model ''", "unknown model ''"),
+        ("run --model notes.txt", "notes.txt is neither"),
+        ("run --model {onnx}", "--calibrate"),
+        ("run --model {onnx} --calibrate empty", "empty holds no images"),
+        ("run --model {onnx} --calibrate notes.txt", "notes.txt is not an image"),
+        ("run --model {onnx} --calibrate a.png --mean 1,2", "mean has 2 values"),
+        ("run --model {onnx} --calibrate a.png --scale 0", "above zero"),
+        ("run --model {onnx} --calibrate a.png --scale 1/0", "not a list of numbers"),
+        ("run --model {onnx} --calibrate a.png --size 0x4", "WIDTHxHEIGHT"),
+        ("run --model {npu} --labels notes.txt", "1 labels, and the model has 2"),
+        ("run --model {npu} --labels a.png", "a.png is not UTF-8"),
+        ("run --model {npu} --threshold 50", "between 0 and 1"),
+        ("run --model {npu} --mean 5", "its mean cannot change"),
+        ("run --model {npu} --config xc7z100", "(small): in this SoC, pixels is 14, not 2"),
+        ("run --model {npu} --backend float", "needs the original model"),
+        ("run --model {npu} --out notes.txt", "cannot create the folder notes.txt"),
+        ("run --model {npu} --port 5", "--backend remote"),
+        ("compile {npu} -o {npu}", "is an input"),
+        ("compile {npu} -o notes.txt", "must end in .npu"),
+        ("compile {npu} -o notes.txt/x.npu", "notes.txt"),
+        ("bench resnet", "unknown network 'resnet'"),
+    ],
+)
+def test_a_mistake_gets_one_message(cli, npu, line, cause):
+    Path("notes.txt").write_text("hello\n")
+    Path("empty").mkdir()
+    save("a.png")
+    outcome = cli(line.format(npu=npu, onnx=DETECTOR))
+    assert cause in outcome.complaint
+    assert not outcome.out
+
+
+def test_help_imports_nothing_heavy():
+    code = (
+        "import sys, litenpu.cli\ntry: litenpu.cli.main(['--help'])\nfinally: print(*sys.modules)"
+    )
+    words = subprocess.run(
+        [sys.executable, "-c", code], capture_output=True, text=True
+    ).stdout.split()
+    assert "bench" in words
+    assert not {"numpy", "onnx", "litex", "PIL"} & set(words)
+
+
+def test_a_reader_that_leaves_causes_no_traceback(cli, npu):
+    save("a.png")
+    line = [SCRIPT, *RUN.split(), npu, "--json", *["a.png"] * 2000]
+    with subprocess.Popen(line, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+        process.stdout.readline()
+        process.stdout.close()
+        assert process.stderr.read() == b""
+    assert process.returncode == 128 + signal.SIGPIPE

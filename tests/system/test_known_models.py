@@ -1,0 +1,58 @@
+"""The real models on the full-size accelerator, in the whole SoC."""
+
+import json
+
+import numpy as np
+import pytest
+
+import litenpu
+from litenpu import images
+from litenpu.cli.run import describe
+from support.user import invoke, overlap
+
+SURE = 0.7
+
+
+def check_boxes(found, expected):
+    """Both are lists of `run --json`'s detections."""
+
+    def best(one, others):
+        same = [other for other in others if other["label"] == one["label"]]
+        return max((overlap(one["box"], other["box"]) for other in same), default=0)
+
+    for one in expected:
+        assert one["score"] < SURE or best(one, found) >= 0.7, f"missed {one}"
+    for one in found:
+        assert one["score"] < SURE or best(one, expected) >= 0.5, f"invented {one}"
+
+
+@pytest.mark.parametrize("name", ["yunet-s", "yoloface-500k", "yolov3-tiny"])
+def test_outputs_are_exact_and_the_firmware_finds_the_expected_boxes(data, monkeypatch, name):
+    monkeypatch.setenv("LITENPU_MODELS", str(data / "models"))
+    program = litenpu.compile(name)
+    expected = json.loads((data / "expected.json").read_text())[name]
+    with litenpu.Session(program) as soc, litenpu.Session(program, "reference") as reference:
+        for photo, boxes in expected.items():
+            path = data / "photos" / photo
+            result = soc.run_image(path)
+            np.testing.assert_equal(result.tensors, reference.run_image(path).tensors)
+            assert result.decode_cycles
+            check_boxes(describe(photo, result, program.labels)["detections"], boxes)
+
+
+def test_run_finds_the_face_in_the_sample(capfd, tmp_path):
+    (report,) = invoke(capfd, "run --json --out", tmp_path).objects
+    (face,) = report["detections"]
+    assert face["label"] == "face"
+    assert overlap(face["box"], [177, 109, 355, 332]) > 0.85
+    assert 0 < report["cycles"] <= 350_000
+    (drawn,) = tmp_path.iterdir()
+    assert images.load_image(drawn).size == images.load_image(report["image"]).size
+
+
+def test_the_original_designs_network_is_exact_within_a_million_cycles(capfd):
+    (row,) = invoke(capfd, "bench yolov3-tiny-face --json").objects
+    assert list(row) == ["network", "macs", "cycles", "utilisation", "exact"]
+    assert (row["network"], row["macs"], row["exact"]) == ("yolov3-tiny-face", 2_720_959_488, True)
+    assert row["cycles"] <= 1_000_000
+    assert row["utilisation"] == pytest.approx(row["macs"] / row["cycles"] / 3584)
