@@ -28,19 +28,23 @@ def headers(config: Config) -> dict[str, str]:
     return {name: "\n".join([*start, *lines, ""]) for name, lines in parts.items()}
 
 
+def own_fields(record: type[commands.Record]) -> list[commands.Field]:
+    """The fields that `record` does not share with all commands."""
+    shared = commands.layout(commands.Command) if commands.Command in record.__bases__ else {}
+    return [field for name, field in commands.layout(record).items() if name not in shared]
+
+
 def _commands() -> Iterator[str]:
     yield from _defines({"COMMAND_WORDS": commands.COMMAND_WORDS, "ALIGNMENT": ALIGNMENT})
     yield from _enum("opcode", "OP", commands.Opcode)
     yield _list("OPCODES", (opcode.name for opcode in commands.Opcode))
     yield from _enum("region", "REGION", commands.Region)
     yield "/* A field is its word, its lowest bit and its width. */"
-    common = commands.layout(commands.Command)
     for record in (commands.Command, commands.Transfer, commands.Convolve):
-        for name, field in commands.layout(record).items():
-            if record is commands.Command or name not in common:
-                word, bit = divmod(field.offset, 32)
-                macro = f"NPU_{record.__name__}_{name}".upper()
-                yield f"#define {macro} {word}, {bit}, {field.bits} /* {field.meaning} */"
+        for field in own_fields(record):
+            word, bit = divmod(field.offset, 32)
+            macro = f"NPU_{record.__name__}_{field.name}".upper()
+            yield f"#define {macro} {word}, {bit}, {field.bits} /* {field.meaning} */"
 
 
 def _status() -> Iterator[str]:
