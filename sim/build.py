@@ -35,7 +35,7 @@ VERILATOR_OPTIONS = [
     *("--output-split", "100000", "--output-split-cfuncs", "2000"),
     *("-CFLAGS", "-fPIC -fvisibility=hidden -ftls-model=local-dynamic", "-LDFLAGS", "-shared"),
 ]
-MAKE_OPTIONS = ["OPT_FAST=-O1", "OPT_SLOW=-O0", "OPT_GLOBAL=-O1"]
+MAKE_OPTIONS = ["OPT_FAST=-O2", "OPT_SLOW=-O0", "OPT_GLOBAL=-O1"]
 PUBLIC_MEMORIES = """`verilator_config
 public_flat_rd -module "sim" -var "rom"
 public_flat_rd -module "sim" -var "dram?"
@@ -91,7 +91,7 @@ def _design(system: System) -> Path:
         repr(system),
         sys.prefix,
         *libraries,
-        *map(Path.read_bytes, source_files(GATEWARE_SOURCES)),
+        *source_files(GATEWARE_SOURCES),
     ]
     return cached("design", inputs, f"Generating the {system.config.name} SoC", make)
 
@@ -153,7 +153,7 @@ def _bios(design: Path, system: System) -> Path:
         _make_packages(folder, [name for name in _packages(variables) if name not in _C_LIBRARIES])
         _write_generated(folder, generated, final_place(folder))
 
-    inputs = [*compiler, *generated.values(), *map(Path.read_bytes, source_files(FIRMWARE_SOURCES))]
+    inputs = [*compiler, *generated.values(), *source_files(FIRMWARE_SOURCES)]
     return cached("bios", inputs, "Compiling the BIOS and the firmware", make_bios)
 
 

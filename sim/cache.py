@@ -1,11 +1,11 @@
 """Build products, kept by the content that they are made from."""
 
-import hashlib
 import os
 import shutil
 import subprocess
 import sysconfig
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
+from hashlib import sha256
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -16,6 +16,7 @@ from litenpu.progress import step
 
 KEPT = 40
 """Products of one kind; the least recently used go first."""
+ATTEMPTS = 5
 TOOL_SECONDS = 3600
 LOG_LINES = 20
 BOUND_TO_US = ("setpriv", "--pdeathsig", "TERM")
@@ -23,23 +24,29 @@ BOUND_TO_US = ("setpriv", "--pdeathsig", "TERM")
 
 
 def cached(
-    kind: str, inputs: Iterable[str | bytes], title: str, make: Callable[[Path], None]
+    kind: str, inputs: Sequence[str | Path], title: str, make: Callable[[Path], None]
 ) -> Path:
-    """The folder that `make` filled for these `inputs`, now or in an earlier run.
+    """The folder that `make` filled for these texts and files, now or in an earlier run.
 
     A folder gets its name only once it is complete, and one process at a time works on it.
     """
-    digest = hashlib.sha256()
-    for item in inputs:
-        digest.update(hashlib.sha256(item.encode() if isinstance(item, str) else item).digest())
-    product = cache_folder(f"sim/{kind}") / digest.hexdigest()[:24]
-    with explained("build in", product.parent):
-        if not product.is_dir():
-            with step(title):
-                _make_once(product, make)
-            _prune(product.parent)
-        os.utime(product)
-    return product
+    folder = cache_folder(f"sim/{kind}")
+    with explained("build in", folder):
+        for _ in range(ATTEMPTS):
+            product = folder / _digest(inputs)
+            if not product.is_dir():
+                with step(title):
+                    _make_once(product, inputs, make)
+                _prune(folder)
+            if product.is_dir():
+                os.utime(product)
+                return product
+    raise Error("the source files keep changing while the simulator is being built")
+
+
+def _digest(inputs: Sequence[str | Path]) -> str:
+    contents = (item.encode() if isinstance(item, str) else item.read_bytes() for item in inputs)
+    return sha256(b"".join(sha256(content).digest() for content in contents)).hexdigest()[:24]
 
 
 def final_place(work: Path) -> Path:
@@ -47,7 +54,7 @@ def final_place(work: Path) -> Path:
     return work.with_suffix("")
 
 
-def _make_once(product: Path, make: Callable[[Path], None]) -> None:
+def _make_once(product: Path, inputs: Sequence[str | Path], make: Callable[[Path], None]) -> None:
     if len(str(product).split()) > 1:
         raise Error(
             f"make cannot build in {product.parent}: set LITENPU_CACHE to a path without spaces"
@@ -61,7 +68,8 @@ def _make_once(product: Path, make: Callable[[Path], None]) -> None:
             try:
                 work.mkdir()
                 make(work)
-                work.rename(product)
+                if _digest(inputs) == product.name:  # No file was edited meanwhile.
+                    work.rename(product)
             finally:
                 shutil.rmtree(work, ignore_errors=True)
     except Timeout as error:

@@ -1,0 +1,105 @@
+"""Whole programs, through the firmware and through the Python sequencer."""
+
+from contextlib import closing
+from dataclasses import replace
+
+import pytest
+
+from litenpu.backend import Mode
+from litenpu.bundle import ADDRESS
+from litenpu.commands import COMMAND_BYTES, Convolve
+from litenpu.config import CONFIGS
+from litenpu.errors import Error
+from litenpu.sequencer import Sequencer
+from litenpu.sim.backend import SimBackend
+from litenpu.sim.simulator import Simulator
+from litenpu.status import COUNTERS
+from support.socs import SMALL, SYSTEMS, assert_exact, finish, noise, start_step, tiny_program
+
+
+@pytest.fixture(scope="module")
+def soc():
+    with Simulator(SYSTEMS["small"]) as simulator:
+        yield simulator
+
+
+@pytest.mark.parametrize("name", SYSTEMS)
+def test_the_firmware_runs_one_input_after_another_exactly(name):
+    program = tiny_program(SYSTEMS[name].config)
+    with closing(SimBackend(program, system=SYSTEMS[name])) as backend:
+        for seed, mode in [(0, Mode.QUEUE), (1, Mode.STEP), (0, Mode.QUEUE)]:
+            values = noise(program, seed)
+            frame = backend.run(values, mode)
+            assert_exact(program, values, frame)
+            assert 0 < frame.counters["array_cycles"] < frame.cycles
+
+
+def test_the_trace_can_be_read_in_parts():
+    program = tiny_program()
+    with closing(SimBackend(program)) as backend:
+        whole, rest = (backend.run(noise(program, 0), trace_skip=skip).trace for skip in (0, 2))
+    assert len(whole) > program.schedule.length
+    assert len(rest) == len(whole) - 2
+
+
+def test_a_closed_backend_refuses():
+    backend = SimBackend(tiny_program())
+    backend.close()
+    backend.close()
+    with pytest.raises(Error, match="closed"):
+        backend.run(noise(tiny_program(), 0))
+
+
+def test_the_sequencer_gives_intermediate_tensors_in_both_modes(soc):
+    program = replace(tiny_program(), keep=("conv0",))
+    sequencer = Sequencer(soc.link(), program)
+    frames = []
+    for seed, mode in enumerate(Mode):
+        frames.append(sequencer.run(noise(program, seed), mode))
+        assert_exact(program, noise(program, seed), frames[-1])
+        assert set(frames[-1].counters) == set(COUNTERS)
+    queued, stepped = (frame.counters for frame in frames)
+    assert queued["array_cycles"] == stepped["array_cycles"] > 0
+    with pytest.raises(Error, match="keep"):
+        sequencer.read("x")
+
+
+def test_the_sequencer_steps_only_as_far_as_asked(soc):
+    program = tiny_program()
+    steps = Sequencer(soc.link(), program).steps(noise(program, 0))
+    first = next(steps)
+    assert first.command == program.schedule.decoded()[0]
+    assert first.counters["read_beats"] == soc.link().get("read_beats") > 0
+    assert 1 + len(list(steps)) == program.schedule.length
+
+
+def test_a_fault_is_named_and_the_next_run_works(soc):
+    program = tiny_program()
+    sequencer = Sequencer(soc.link(), program)
+    soc.write(sequencer.bundle.queue_address + COMMAND_BYTES, b"\xff")
+    with pytest.raises(Error, match="command 1: unknown command"):
+        sequencer.run(noise(program, 0))
+    soc.write(ADDRESS, sequencer.bundle.image)
+    assert_exact(program, noise(program, 0), sequencer.run(noise(program, 0)))
+
+
+def test_a_busy_accelerator_is_left_alone(soc):
+    sequencer = Sequencer(soc.link(), tiny_program())
+    soc.link().set("cycle_limit", 0)
+    start_step(soc.link(), Convolve(kernel_width=60000, kernel_height=60000), SMALL)
+    with pytest.raises(Error, match="busy"):
+        sequencer.run(noise(tiny_program(), 0))
+    sequencer.abort()
+    finish(soc.link())
+
+
+def test_a_program_for_other_hardware_is_refused(soc):
+    with pytest.raises(Error, match="pixels is 2, not 14"):
+        Sequencer(soc.link(), tiny_program(CONFIGS["xc7z100"]))
+
+
+def test_waits_and_addresses_are_bounded(soc):
+    with pytest.raises(Error, match="outside the DRAM"):
+        soc.write(soc.machine.map.memory.size - 1, b"ab")
+    with Simulator(SYSTEMS["small"]) as other, pytest.raises(Error, match="no prompt within"):
+        other.type("mem_test 0x40000000 0x100000", cycles=50_000)

@@ -1,0 +1,180 @@
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+
+from litenpu.errors import Error
+from litenpu.sim import build, cache
+from support.socs import SMALL, SYSTEMS
+
+
+@pytest.fixture
+def empty_cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("LITENPU_CACHE", str(tmp_path))
+    return tmp_path / "sim/kind"
+
+
+def write_file(folder):
+    (folder / "file").write_text("whole")
+
+
+def test_two_at_once_build_once(empty_cache):
+    calls = []
+
+    def make(folder):
+        calls.append(folder)
+        time.sleep(0.2)
+        write_file(folder)
+
+    with ThreadPoolExecutor() as pool:
+        first, second = pool.map(lambda _: cache.cached("kind", ["a"], "", make), range(2))
+    assert first == second and len(calls) == 1
+    assert cache.cached("kind", ["a", ""], "", write_file) != first
+
+
+@pytest.mark.parametrize(
+    ("failure", "seen"),
+    [(KeyboardInterrupt(), KeyboardInterrupt), (OSError(28, "No space left on device"), Error)],
+)
+def test_a_failed_build_leaves_nothing(empty_cache, failure, seen):
+    def make(folder):
+        (folder / "file").write_text("half")
+        raise failure
+
+    with pytest.raises(seen):
+        cache.cached("kind", ["a"], "", make)
+    assert not any(path.is_dir() for path in empty_cache.iterdir())
+    assert (cache.cached("kind", ["a"], "", write_file) / "file").read_text() == "whole"
+
+
+def test_a_file_edited_during_the_build_poisons_nothing(empty_cache, tmp_path):
+    source = tmp_path / "source"
+
+    def edit_and_copy(folder):
+        source.write_text("new")
+        shutil.copy(source, folder)
+
+    for make, content in [(edit_and_copy, "new"), (lambda to: shutil.copy(source, to), "old")]:
+        source.write_text("old")
+        assert (cache.cached("kind", [source], "", make) / "source").read_text() == content
+
+
+def test_a_killed_builder_leaves_no_tool_and_no_poison(empty_cache):
+    script = (
+        "from litenpu.sim.cache import cached, run_tool\n"
+        "tool = ['sh', '-c', 'echo $$ > new; mv new pid; exec sleep 60']\n"
+        "cached('kind', ['a'], '', lambda folder: run_tool(tool, folder))"
+    )
+    with subprocess.Popen([sys.executable, "-c", script]) as builder:
+        try:
+            wait_until(lambda: any(empty_cache.glob("*/pid")))
+        finally:
+            builder.send_signal(signal.SIGKILL)
+    tool = next(empty_cache.glob("*/pid")).read_text().strip()
+    wait_until(lambda: not Path(f"/proc/{tool}/exe").exists())
+    assert os.listdir(cache.cached("kind", ["a"], "", write_file)) == ["file"]
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 30
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+
+
+def test_the_least_recently_used_products_go(empty_cache, monkeypatch):
+    monkeypatch.setattr(cache, "KEPT", 2)
+    products = {}
+    for key in "abac":
+        products[key] = cache.cached("kind", [key], "", write_file)
+        time.sleep(0.02)
+    assert [key for key, product in products.items() if product.exists()] == ["a", "c"]
+
+
+def test_a_failing_tool_is_quoted(tmp_path):
+    with pytest.raises(Error, match=r"(?s)sh failed.*the reason"):
+        cache.run_tool(["sh", "-c", "echo the reason; exit 1"], tmp_path)
+
+
+def test_a_missing_tool_is_named(tmp_path, monkeypatch):
+    for program in ("g++", "make", "riscv64-unknown-elf-gcc", "setpriv"):
+        (tmp_path / program).symlink_to(shutil.which(program))
+    monkeypatch.setenv("PATH", str(tmp_path))
+    with pytest.raises(Error, match=r"apt-get install verilator$"):
+        build.build(SYSTEMS["small"])
+
+
+def test_a_cached_build_runs_no_tool(monkeypatch):
+    first = build.build(SYSTEMS["small"])
+    monkeypatch.setattr(build, "run_tool", None)
+    assert build.build(SYSTEMS["small"]) == first
+
+
+def test_every_module_that_shapes_the_design_is_in_its_key():
+    script = (
+        "import sys, litenpu; before = set(sys.modules); import litenpu.sim.soc\n"
+        "for name in sys.modules.keys() - before: print(getattr(sys.modules[name], '__file__', ''))"
+    )
+    listing = subprocess.check_output([sys.executable, "-c", script], text=True).splitlines()
+    keyed = set(build.source_files(build.GATEWARE_SOURCES))
+    root = Path(__file__).parents[2]
+    gateware = {
+        Path(path) for path in listing if Path(path).parent in (root / "cores", root / "soc")
+    }
+    assert len(gateware) > 10 and gateware <= keyed
+    for path in gateware:
+        for line in path.read_text().splitlines():
+            if line.startswith("from litenpu.") and line.split()[1].count(".") == 1:
+                module = line.split()[1].removeprefix("litenpu.")
+                assert module in ("cores", "errors") or root / f"litenpu/{module}.py" in keyed
+
+
+class Rebuilt(Exception):
+    pass
+
+
+def stop_at(monkeypatch, tool):
+    """Show that `tool` would run, without waiting for it."""
+
+    def run_tool(command, folder):
+        if command[0] == tool:
+            raise Rebuilt
+        return cache.run_tool(command, folder)
+
+    build.build(SYSTEMS["small"])
+    monkeypatch.setattr(build, "run_tool", run_tool)
+
+
+def add_source(monkeypatch, sources, path):
+    path.write_text(str(time.time_ns()))
+    listed = build.source_files
+    monkeypatch.setattr(build, "source_files", lambda s: listed(s) + [path] * (s is sources))
+
+
+def test_another_configuration_is_compiled_again(monkeypatch):
+    stop_at(monkeypatch, "verilator")
+    with pytest.raises(Rebuilt):
+        build.build(replace(SYSTEMS["small"], config=replace(SMALL, bank_depth=128)))
+
+
+def test_an_edit_that_keeps_the_verilog_compiles_nothing(monkeypatch, tmp_path):
+    before = build.build(SYSTEMS["small"])
+    add_source(monkeypatch, build.GATEWARE_SOURCES, tmp_path / "core.py")
+    after = build.build(SYSTEMS["small"])
+    assert after.csr_csv != before.csr_csv
+    assert (after.model, after.bios) == (before.model, before.bios)
+
+
+def test_an_edit_of_the_firmware_rebuilds_the_bios(monkeypatch, tmp_path):
+    stop_at(monkeypatch, "make")
+    assert "driver.c" in [path.name for path in build.source_files(build.FIRMWARE_SOURCES)]
+    add_source(monkeypatch, build.FIRMWARE_SOURCES, tmp_path / "driver.c")
+    with pytest.raises(Rebuilt):
+        build.build(SYSTEMS["small"])

@@ -1,0 +1,162 @@
+"""`litenpu sim` as users run it, and the `remote` backend against its bridge."""
+
+import os
+import re
+import select
+import signal
+import socket
+import subprocess
+import sys
+import threading
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+import pytest
+
+from litenpu.backend import Mode
+from litenpu.errors import Error
+from litenpu.remote import RemoteBackend, RemoteLink
+from litenpu.sim.build import build
+from support.socs import SYSTEMS, assert_exact, noise, tiny_program
+
+SIM = [Path(sys.executable).with_name("litenpu"), "sim", "--config", "small"]
+PIPE = subprocess.PIPE
+
+
+@pytest.fixture(scope="module", autouse=True)
+def csr_csv():
+    return build(SYSTEMS["small"]).csr_csv
+
+
+def piped(lines, *options, cwd=None):
+    return subprocess.run([*SIM, *options], input=lines, capture_output=True, cwd=cwd, timeout=900)
+
+
+def read_until(descriptor, pattern):
+    text = b""
+    while not (found := re.search(pattern, text)):
+        assert select.select([descriptor], [], [], 120)[0], text
+        text += (more := os.read(descriptor, 4096))
+        assert more, text
+    return found
+
+
+@contextmanager
+def bridged(folder, stdin=PIPE):
+    command = [*SIM, "--bridge", "--port", "0"]
+    with subprocess.Popen(command, stdin=stdin, stdout=PIPE, stderr=PIPE, cwd=folder) as sim:
+        try:
+            yield sim, int(read_until(sim.stderr.fileno(), rb"127\.0\.0\.1:(\d+);")[1])
+        finally:
+            sim.terminate()
+
+
+def test_piped_lines_run_in_order_as_files_really_hold_them():
+    lines = [f"mem_write 0x40000000 {value}" for value in range(1, 20)]
+    text = "\ufeff" + "\r\n".join([*lines, "", "  mem_read\t0x40000000 4"])
+    result = piped(text.encode())
+    assert result.returncode == 0
+    assert b"0x40000000  13 00 00 00" in result.stdout
+    assert not re.search(rb"not found|\x1b|\r", result.stdout)
+
+
+@pytest.mark.parametrize("line", [b"x" * 63, b"help 1 2 3 4 5 6 7 8 9", "hélp".encode()])
+def test_a_line_that_the_bios_cannot_take_is_refused(line):
+    result = piped(line)
+    assert result.returncode == 1 and b"the BIOS takes lines" in result.stderr
+
+
+def test_a_preloaded_program_runs(tmp_path):
+    tiny_program().save(tmp_path / "tiny.npu")
+    result = piped(b"npu_run\nnpu_regs\n", "--program", tmp_path / "tiny.npu")
+    assert re.search(rb"array_cycles +0x\w+ [1-9]", result.stdout)
+    result = piped(b"", "--program", tmp_path / "tiny.npu", "--config", "xc7z100")
+    assert result.returncode == 1 and b"pixels is 14, not 2" in result.stderr
+
+
+def test_a_terminal_takes_keys_and_pasted_lines():
+    keyboard, terminal = os.openpty()
+    with subprocess.Popen(SIM, stdin=terminal, stdout=terminal) as sim:
+        try:
+            read_until(keyboard, rb"litex.*> ")
+            os.write(keyboard, b"npu_selft")
+            read_until(keyboard, rb"npu_selft")
+            os.write(keyboard, b"\t\n" + b"mem_write 0x40000000 0x11\n" * 12 + b"ident\n")
+            assert b"not found" not in read_until(keyboard, rb"(?s)PASS.*LiteNPU small")[0]
+            os.write(keyboard, b"\x04")
+            assert sim.wait(60) == 0
+        finally:
+            sim.kill()
+            os.close(keyboard)
+            os.close(terminal)
+
+
+def test_a_waveform_is_written(tmp_path):
+    assert piped(b"", "--trace", cwd=tmp_path).returncode == 0
+    assert (tmp_path / "sim.fst").stat().st_size > 100_000
+    assert b"must end in .fst" in piped(b"", "--trace", "model.npu", cwd=tmp_path).stderr
+
+
+def test_the_bridge_serves_python_and_litex_cli_beside_the_console(tmp_path):
+    program = tiny_program()
+    with bridged(tmp_path) as (sim, port):
+        with closing(RemoteBackend(program, port=port, csr_csv=tmp_path / "csr.csv")) as backend:
+            for seed, mode in [(0, Mode.QUEUE), (1, Mode.STEP), (0, Mode.QUEUE)]:
+                frame = backend.run(noise(program, seed), mode)
+                assert_exact(program, noise(program, seed), frame)
+        os.write(sim.stdin.fileno(), b"npu_regs\n")
+        assert int(read_until(sim.stdout.fileno(), rb"\ncycles +\w+ (\d+)\n")[1]) == frame.cycles
+
+        litex_cli = [sys.executable, "-m", "litex.tools.litex_client", "--port", str(port)]
+        registers = subprocess.check_output([*litex_cli, "--regs"], cwd=tmp_path, timeout=120)
+        assert b"%#010x npu_cycles\n" % frame.cycles in registers
+
+        second = piped(b"", "--bridge", "--port", str(port), cwd=tmp_path)
+        assert b"cannot listen on port" in second.stderr
+
+
+def test_a_killed_simulator_takes_its_server_along_and_the_link_fails(tmp_path):
+    with (
+        bridged(tmp_path, subprocess.DEVNULL) as (sim, port),
+        RemoteLink(port=port, csr_csv=tmp_path / "csr.csv") as link,
+    ):
+        link.write(0x200000, bytes(range(256)) * 5)
+        assert link.read(0x200001, 1278) == (bytes(range(256)) * 5)[1:-1]
+        sim.send_signal(signal.SIGKILL)
+        sim.wait()
+        with pytest.raises(Error, match="is dead"):
+            link.get("pixels")
+
+
+def test_a_silent_server_is_an_error_and_not_zeros(csr_csv):
+    def greet():
+        connections.append(server.accept()[0])
+        connections[0].sendall(b"CommUART")
+
+    connections = []
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        threading.Thread(target=greet, daemon=True).start()
+        link = RemoteLink("127.0.0.1", server.getsockname()[1], csr_csv, timeout=1)
+        with pytest.raises(Error, match="no answer"):
+            link.get("status")
+        with pytest.raises(Error, match="is closed"):
+            link.get("status")
+        connections[0].close()
+
+
+def test_an_absent_server_and_a_wrong_map_are_named(csr_csv, tmp_path):
+    with socket.socket() as unused:
+        unused.bind(("127.0.0.1", 0))
+        port = unused.getsockname()[1]
+        with pytest.raises(Error, match="cannot reach litex_server"):
+            RemoteLink("127.0.0.1", port, csr_csv)
+        for text, message in [("a,b\n", "is not a csr"), ("", "without the accelerator")]:
+            (tmp_path / "other.csv").write_text(text)
+            with pytest.raises(Error, match=message):
+                RemoteLink("127.0.0.1", port, tmp_path / "other.csv")
+
+
+def test_the_map_of_a_board_is_never_replaced(tmp_path):
+    (tmp_path / "csr.csv").write_text("a board's")
+    assert b"--csr-csv" in piped(b"", "--bridge", "--port", "0", cwd=tmp_path).stderr
+    assert (tmp_path / "csr.csv").read_text() == "a board's"

@@ -1,0 +1,58 @@
+"""`add_npu` on a SoC that is not one of the project's."""
+
+import pytest
+from litedram.modules import MT48LC16M16
+from litedram.phy.model import SDRAMPHYModel
+from litex.soc.integration.builder import Builder
+from litex.soc.integration.soc_core import SoCCore
+
+from litenpu.errors import Error
+from litenpu.sim.soc import Clocks, Platform
+from litenpu.soc.npu import add_npu
+
+
+def plain_soc(dram_bits=16, **options):
+    platform = Platform()
+    options = {"cpu_type": "picorv32", "integrated_rom_size": 0x20000} | options
+    soc = SoCCore(platform, 50e6, uart_name="sim", **options)
+    soc.crg = Clocks(platform)
+    if dram_bits:
+        module = MT48LC16M16(50e6, "1:1")
+        soc.sdrphy = SDRAMPHYModel(module, data_width=dram_bits, clk_freq=50e6)
+        soc.add_sdram(phy=soc.sdrphy, module=module, with_soc_interconnect=dram_bits == 16)
+    return soc
+
+
+def test_one_call_brings_registers_interrupt_verilog_and_software(tmp_path):
+    soc = plain_soc()
+    add_npu(soc, "small")
+    Builder(soc, output_dir=tmp_path, compile_software=False).build()
+    generated = tmp_path / "software/include/generated"
+    assert "CSR_NPU_CONTROL_ADDR" in (generated / "csr.h").read_text()
+    assert "NPU_INTERRUPT" in (generated / "soc.h").read_text()
+    assert " libnpu bios\n" in (generated / "variables.mak").read_text()
+    core = tmp_path / "gateware/litenpu_core.v"
+    assert "module litenpu_core" in core.read_text()
+    assert str(core) in [source for source, *_ in soc.platform.sources]
+
+
+def test_a_soc_without_a_cpu_builds(tmp_path):
+    soc = plain_soc(cpu_type=None, with_uart=False)
+    add_npu(soc, "small")
+    Builder(soc, output_dir=tmp_path).build()
+    assert "npu_control" in (tmp_path / "csr.csv").read_text()
+
+
+@pytest.mark.parametrize(
+    ("options", "arguments", "message"),
+    [
+        ({"dram_bits": 0}, {}, "call add_sdram before add_npu"),
+        ({"dram_bits": 24}, {}, "24 bits wide"),
+        ({"csr_data_width": 8}, {}, "32-bit CSRs"),
+        ({}, {"clock_domain": "npu"}, "needs clk_freq"),
+        ({}, {"config": "huge"}, "unknown configuration"),
+    ],
+)
+def test_refusals(options, arguments, message):
+    with pytest.raises(Error, match=message):
+        add_npu(plain_soc(**options), **arguments)

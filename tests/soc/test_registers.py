@@ -1,0 +1,56 @@
+import re
+from pathlib import Path
+
+import pytest
+
+from litenpu.commands import Convolve
+from litenpu.sequencer import ABORT, BUSY, DONE, START
+from litenpu.sim.simulator import Simulator
+from litenpu.soc.reference import reference
+from litenpu.status import Fault
+from support.socs import SMALL, SYSTEMS, finish, start_step
+
+IGNORED = 4
+ENDLESS = Convolve(kernel_width=60000, kernel_height=60000)
+
+
+@pytest.fixture(scope="module")
+def soc():
+    with Simulator(SYSTEMS["small"]) as simulator:
+        yield simulator
+
+
+def test_the_page_is_up_to_date():
+    page = Path(__file__).parents[2] / "docs/registers.md"
+    assert page.read_text() == reference(), "python -m litenpu.soc.reference > docs/registers.md"
+
+
+def test_the_page_gives_the_offsets_of_a_built_soc(soc):
+    built = {n[4:]: at for n, at in soc.machine.map.registers.items() if n.startswith("npu_")}
+    listed = re.findall(r"(?m)^\| (0x\w+)[^|]*\| `(\w+)`", reference())
+    assert len(listed) == len(built) - 31
+    for offset, name in listed:
+        assert built[name] - built["control"] == int(offset, 16), name
+
+
+def test_a_second_start_is_flagged_and_an_abort_ends_the_run(soc):
+    link = soc.link()
+    link.set("ev_pending", 1)
+    start_step(link, ENDLESS, SMALL)
+    assert link.get("status") == BUSY
+    link.set("control", START)
+    assert (link.get("status"), link.get("ev_pending")) == (BUSY | IGNORED, 0)
+    link.set("control", ABORT)
+    assert finish(link) is Fault.ABORTED
+    assert link.get("ev_pending") == 1
+
+    start_step(link, Convolve(), SMALL)
+    assert finish(link) is Fault.NONE
+    assert link.get("status") == DONE
+
+
+def test_a_reboot_in_mid_run_leaves_a_working_accelerator(soc):
+    start_step(soc.link(), ENDLESS, SMALL)
+    assert "Initializing SDRAM" in soc.type("reboot")
+    assert soc.link().get("status") == 0
+    assert soc.type("npu_selftest").split() == ["PASS"]

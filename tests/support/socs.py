@@ -1,0 +1,68 @@
+"""The simulated SoCs that tests share, so that each is built once, and a small program."""
+
+import struct
+from functools import cache
+
+import numpy as np
+
+from litenpu.commands import COMMAND_WORDS, encode
+from litenpu.config import CONFIGS
+from litenpu.interface import Interface
+from litenpu.program import Program
+from litenpu.quantiser import calibrate, quantise
+from litenpu.reference import evaluate
+from litenpu.sequencer import BUSY, FAULT_OFFSET, START, STEP
+from litenpu.sim.system import SDRAM16, System
+from litenpu.status import Fault
+from support.sketch import Sketch
+
+SMALL = CONFIGS["small"]
+SYSTEMS = {
+    "small": System(SMALL),  # Beats narrower than the DRAM's port.
+    "xc7z100": System(CONFIGS["xc7z100"]),  # As wide.
+    "sdram16": System(SMALL, SDRAM16, 50_000_000, 75_000_000),  # Wider.
+    "one-clock-l2": System(SMALL, SDRAM16, 50_000_000, None, l2_cache_size=8192),
+    "serv": System(SMALL, SDRAM16, 50_000_000, None, cpu_type="serv"),
+}
+
+
+@cache
+def tiny_program(config=SMALL):
+    """Two convolutions, "conv0" and "conv1", on a map that fills no part of the array evenly."""
+    sketch = Sketch((5, 7, 9))
+    sketch.conv(11, kernel=3)
+    sketch.conv(3)
+    network = sketch.network()
+    return Program(
+        name="tiny",
+        config=config,
+        graph=quantise(network, calibrate(network, sketch.samples())),
+        interface=Interface.of_maps(sketch.shapes, "x", network.outputs),
+        macs=7 * 9 * 11 * (5 * 9 + 3),
+    )
+
+
+def noise(program, seed):
+    shape = program.interface.input.map_shape
+    return np.random.default_rng(seed).integers(-128, 128, shape, np.int8)
+
+
+def assert_exact(program, values, frame):
+    expected = evaluate(program.graph, values)
+    assert set(frame.outputs) == {*program.graph.outputs, *program.keep}
+    for name, found in frame.outputs.items():
+        assert len(np.unique(expected[name])) > 10
+        np.testing.assert_array_equal(found, expected[name])
+
+
+def start_step(link, command, config):
+    link.set("command0", *struct.unpack(f"<{COMMAND_WORDS}I", encode(command, config)))
+    link.set("control", START | STEP)
+
+
+def finish(link):
+    """The fault with which the run ends."""
+    for _ in range(100_000):
+        if not (status := link.get("status")) & BUSY:
+            return Fault(status >> FAULT_OFFSET)
+    raise AssertionError("the run does not end")
