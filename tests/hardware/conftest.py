@@ -1,0 +1,19 @@
+import os
+
+import pytest
+
+from support.bench import ALL_CONFIGS, Bench
+
+
+@pytest.fixture
+def bench(request):
+    """A freshly powered accelerator: `small`, unless the test names another."""
+    model = Bench(ALL_CONFIGS[getattr(request, "param", "small")], seed=len(request.node.name))
+    yield model
+    model.close()
+
+
+@pytest.fixture
+def scale():
+    """How many times the usual number of random cases to run."""
+    return int(os.environ.get("LITENPU_TEST_SCALE", "1"))

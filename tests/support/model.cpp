@@ -1,0 +1,52 @@
+// A Verilated module whose ports Python reaches by name. ports.inc lists them.
+
+#include <unistd.h>
+
+#include <cstring>
+
+#include "Vtop.h"
+
+struct Model {
+    VerilatedContext context;
+    Vtop *top;
+};
+
+extern "C" {
+
+// Registers without a first value start at random.
+Model *model_open(int seed) {
+    Model *model = new Model;
+    model->context.randReset(2);
+    model->context.randSeed(seed);
+    Verilated::threadContextp(&model->context);
+    model->top = new Vtop{&model->context};
+    return model;
+}
+
+void *model_port(Model *model, const char *name) {
+#define PORT(port) \
+    if (!strcmp(name, #port)) return &model->top->port;
+#include "ports.inc"
+    return nullptr;
+}
+
+void model_tick(Model *model) {
+    for (int level : {0, 1}) {
+        model->top->sys_clk = level;
+        model->top->eval();
+    }
+}
+
+void model_close(Model *model) {
+    model->top->final();
+#if VM_COVERAGE
+    static int models;
+    if (const char *folder = getenv("LITENPU_COVERAGE")) {
+        auto name = std::to_string(getpid()) + "-" + std::to_string(uintptr_t(&models) + models++);
+        model->context.coveragep()->write((std::string(folder) + "/" + name + ".dat").c_str());
+    }
+#endif
+    delete model->top;
+    delete model;
+}
+}

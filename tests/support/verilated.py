@@ -1,0 +1,93 @@
+"""Generated Verilog, compiled by Verilator and driven from Python."""
+
+import ctypes
+import os
+import re
+from functools import cache
+from pathlib import Path
+
+from migen.fhdl.structure import wrap
+
+from litenpu.cores import block
+from litenpu.sim.cache import cached, run_tool
+
+HERE = Path(__file__).parent
+POINTER = ctypes.c_void_p
+
+
+def _without_first_values(module):
+    """So that registers power up at random. One that is never assigned is a constant."""
+    assigned = set(re.findall(r"(\w+)(?:\[[\d:]+\])? <= ", module))
+    declaration = r"(?m)^(reg [^=;\n]*?(\w+)) = -?\d+'d\d+;"
+    return re.sub(declaration, lambda m: f"{m[1]};" if m[2] in assigned else m[0], module)
+
+
+@cache
+def _library(verilog, top, glue, ports):
+    sources = {name: (HERE / name).read_text() for name in {"model.cpp", glue}}
+    sources["ports.inc"] = "".join(f"PORT({name})\n" for name in ports)
+    sources["top.v"] = "".join(map(_without_first_values, re.split("(?=endmodule)", verilog)))
+    command = ["verilator", "--cc", "--exe", "--build", "-j", "2", "--prefix", "Vtop", "-O3"]
+    command += ["--top-module", top, "-o", "../model.so", "--x-initial", "unique", "--no-timing"]
+    command += ["-Wno-fatal", "-Wno-lint", "-Wno-style", "--output-split", "100000"]
+    command += ["--output-split-cfuncs", "2000", "-CFLAGS", "-fPIC", "-LDFLAGS", "-shared"]
+    command += ["-MAKEFLAGS", "OPT_FAST=-O1 OPT_SLOW=-O0 OPT_GLOBAL=-O0", "top.v", glue]
+    command += ["--coverage-line"] * ("LITENPU_COVERAGE" in os.environ)
+
+    def make(folder):
+        for name, text in sources.items():
+            (folder / name).write_text(text)
+        run_tool(command, folder)
+        run_tool(["rm", "-r", "obj_dir"], folder)
+
+    inputs = [*command, *(text for _, text in sorted(sources.items()))]
+    library = ctypes.CDLL(str(cached("bench", inputs, f"Compiling {top}", make) / "model.so"))
+    library.model_open.restype = library.model_port.restype = POINTER
+    return library
+
+
+class Model:
+    """`model[port]` reads or sets one of `ports`, a dictionary of signals by name."""
+
+    def __init__(self, verilog, top, ports, glue="model.cpp", seed=1):
+        self.ports = ports
+        self.library = _library(verilog, top, glue, tuple(ports))
+        self.handle = POINTER(self.library.model_open(seed))
+        self._bytes = {}
+        for name, signal in ports.items():
+            bits = len(signal)
+            size = next((n for n in (1, 2, 4, 8) if 8 * n >= bits), -(-bits // 32) * 4)
+            address = self.library.model_port(self.handle, name.encode())
+            self._bytes[name] = (ctypes.c_uint8 * size).from_address(address)
+
+    def __getitem__(self, name):
+        signal, value = self.ports[name], int.from_bytes(self._bytes[name], "little")
+        return value - (value >> len(signal) - 1 << len(signal)) if signal.signed else value
+
+    def __setitem__(self, name, value):
+        port = self._bytes[name]
+        port[:] = (int(value) % (1 << len(self.ports[name]))).to_bytes(len(port), "little")
+
+    def close(self):
+        self.library.model_close(self.handle)
+
+
+class CoreBench(Model):
+    """One core in one clock. Its ports are named by their place in `inputs` and `outputs`."""
+
+    def __init__(self, core, inputs, outputs):
+        outputs = {name: core.wire(wrap(value)) for name, value in block.leaves(outputs)}
+        inputs = dict(block.leaves(inputs))
+        sources = block.define(core, "core", inputs | outputs).sources
+        reset = {"sys_rst": wrap(0)}
+        super().__init__("".join(sources.values()), "core", inputs | outputs | reset)
+        self.tick(**dict.fromkeys(inputs, 0), sys_rst=1)
+        for _ in range(64):
+            self.tick()
+        self.tick(sys_rst=0)
+
+    def tick(self, **inputs):
+        """Sets inputs, which may be lists and named tuples, and gives a rising edge."""
+        for name, value in block.leaves(inputs):
+            self[name] = value
+        self.library.model_tick(self.handle)
