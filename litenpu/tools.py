@@ -1,6 +1,8 @@
 """The system's programs and headers that LiteNPU needs."""
 
+import os
 import shutil
+import sysconfig
 
 from litenpu.errors import Error
 
@@ -24,3 +26,8 @@ def require(*programs: str) -> None:
     absent = [program for program in programs if not shutil.which(program)]
     if absent:
         raise missing(absent, [DEBIAN_PACKAGES.get(program, program) for program in absent])
+
+
+def search_path() -> str:
+    """A PATH with this Python's own programs, such as Meson, even outside its environment."""
+    return os.pathsep.join([sysconfig.get_path("scripts"), os.environ["PATH"]])

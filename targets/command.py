@@ -1,0 +1,70 @@
+"""What the boards' commands share."""
+
+import argparse
+import math
+import os
+import subprocess
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from litex.build.generic_platform import ConstraintError, GenericPlatform
+from litex.build.parser import LiteXArgumentParser
+from litex.soc.integration.builder import Builder
+from litex.soc.integration.soc import SoCError
+
+from litenpu.errors import Error
+from litenpu.soc.system import SOC_DEFAULTS
+from litenpu.tools import require, search_path
+
+
+def frequency(text: str) -> int:
+    if not 1e6 <= float(text) < math.inf:
+        raise argparse.ArgumentTypeError(f"give a frequency in Hz, such as 100e6, not {text}")
+    return round(float(text))
+
+
+def make_parser(
+    platform: type[GenericPlatform], description: str | None, sys_clk_freq: int, npu_clk_freq: int
+) -> LiteXArgumentParser:
+    parser = LiteXArgumentParser(platform=platform)
+    # LiteX would hand the description on as the program's name.
+    parser.prog, parser.description = argparse.ArgumentParser().prog, description
+    for flag, default, name in (
+        ("--sys-clk-freq", sys_clk_freq, "System"),
+        ("--npu-clk-freq", npu_clk_freq, "Accelerator"),
+    ):
+        parser.add_target_argument(flag, default=default, type=frequency, help=f"{name} clock, Hz.")
+    parser.set_defaults(**SOC_DEFAULTS, l2_size=0)
+    return parser
+
+
+def check_reachable(pll: Any, flag: str, hertz: int) -> None:
+    try:
+        pll.compute_config()
+    except ValueError as error:
+        raise Error(f"the PLL cannot make {flag} {hertz / 1e6:g}e6; try a rounder one") from error
+
+
+def write_project(builder: Builder, **options: Any) -> None:
+    """Builds the software and writes the gateware's project, without running its tools."""
+    if builder.compile_software and builder.soc.cpu.family == "riscv":
+        require("make", "riscv64-unknown-elf-gcc")
+    os.environ["PATH"] = search_path()
+    builder.build(run=False, **options)
+
+
+@contextmanager
+def litex_errors() -> Iterator[None]:
+    stderr = sys.stderr
+    try:
+        yield
+    except SoCError as error:
+        raise Error("LiteX refuses these options, for the reason logged above") from error
+    except ConstraintError as error:
+        raise Error(f"the board lacks something that these options need: {error}") from error
+    except subprocess.CalledProcessError as error:
+        raise Error(f"{error.cmd[0]} failed, with the messages above") from error
+    finally:
+        sys.stderr = stderr  # SoCError takes it away.

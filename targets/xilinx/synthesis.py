@@ -1,0 +1,152 @@
+"""Synthesises a design with Yosys, and measures it.
+
+The accelerator's modules stay apart, so that each is synthesised once. They are flattened
+afterwards, for timing.
+"""
+
+import json
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from litenpu.errors import Error
+from litenpu.files import make_folder, write_atomically
+from litenpu.progress import step
+from litenpu.sim.cache import run_tool
+from litenpu.tools import require
+
+ACCELERATOR = "litenpu_core"
+SYNTHESISE = "synth_xilinx -flatten"
+_LUT_RAM_TIMING = Path(__file__).with_name("lut_ram_timing.v")
+
+_SYNTHESIS = """\
+{reads}
+{synthesise} -top {top} -run :map_memory
+json -o {folder}/memories.json litenpu_*/t:$mem_v2
+{synthesise} -top {top} -run map_memory:
+tee -q -o {folder}/cells.json stat -json
+select -write {folder}/block_rams.txt t:RAMB*
+hierarchy -top {accelerator}
+setattr -unset src
+write_rtlil {folder}/accelerator.il
+"""
+
+# `sta` knows no clock domains, and follows whatever leads on from an input.
+_TIMING = """\
+read_rtlil accelerator.il
+setattr -mod -unset keep_hierarchy
+techmap -map "{lut_ram}"
+flatten
+read_verilog -lib -specify -overwrite +/xilinx/cells_sim.v
+cd {accelerator}
+delete w:sys_clk %co1:+[C] t:FD* %i
+delete -port x:* w:npu_clk %d
+setattr -set keep 1 t:FD* t:RAM*
+opt_clean
+tee -q -o timing.txt sta
+json -o timed.json
+"""
+
+
+@dataclass(frozen=True)
+class Measurements:
+    cells: Counter[str]
+    """Of the whole design, by type. Placed modules are counted beside what they hold."""
+    module_cells: dict[str, Counter[str]]
+    """The same for one copy of each module."""
+    outside_block_ram: dict[str, int]
+    """The bits of each of the accelerator's memories that became LUT RAM or flip-flops."""
+    logic_delay_ns: float
+    """In the accelerator's clock domain, as are the next two."""
+    fan_out: int
+    busiest_net: str
+
+
+def synthesise(sources: Sequence[Path], top: str, workplace: Path) -> Measurements:
+    """Yosys runs in `workplace`, where the memories' contents lie, and writes to `yosys` in it."""
+    require("yosys")
+    folder = make_folder(workplace / "yosys")
+    script = _SYNTHESIS.format(
+        reads="\n".join(f'read_verilog "{source}"' for source in sources),
+        synthesise=SYNTHESISE,
+        top=top,
+        folder=folder.name,
+        accelerator=ACCELERATOR,
+    )
+    with step("Synthesising with Yosys"):
+        _yosys(script, folder / "synthesis.ys", workplace)
+    with step("Timing the accelerator"):
+        script = _TIMING.format(lut_ram=_LUT_RAM_TIMING, accelerator=ACCELERATOR)
+        _yosys(script, folder / "timing.ys", folder)
+        timed = json.loads((folder / "timed.json").read_bytes())["modules"][ACCELERATOR]
+    for large in ("accelerator.il", "timed.json"):
+        (folder / large).unlink()
+    return Measurements(
+        *_count(folder, top), _outside_block_ram(folder), _delay(folder), *_busiest(timed)
+    )
+
+
+def _yosys(script: str, path: Path, workplace: Path) -> None:
+    write_atomically(path, script)
+    run_tool(["yosys", "-q", "-l", path.with_suffix(".log"), path], workplace)
+
+
+def _count(folder: Path, top: str) -> tuple[Counter[str], dict[str, Counter[str]]]:
+    modules = {
+        name.removeprefix("\\"): Counter(module["num_cells_by_type"])
+        for name, module in json.loads((folder / "cells.json").read_text())["modules"].items()
+    }
+
+    def below(name: str) -> Counter[str]:
+        total = modules[name].copy()
+        for kind in modules.keys() & modules[name].keys():
+            total.update({inner: modules[name][kind] * n for inner, n in below(kind).items()})
+        return total
+
+    return below(top), {name: below(name) for name in modules}
+
+
+def _outside_block_ram(folder: Path) -> dict[str, int]:
+    # A memory's blocks are named after it: module/memory.row.column
+    blocks = (folder / "block_rams.txt").read_text().split()
+    mapped = {block.rsplit(".", 2)[0] for block in blocks}
+    memories = {
+        f"{module_name}/{name}": int(cell["parameters"]["SIZE"], 2)
+        * int(cell["parameters"]["WIDTH"], 2)
+        for module_name, module in json.loads((folder / "memories.json").read_text())[
+            "modules"
+        ].items()
+        for name, cell in module["cells"].items()
+    }
+    return {name: bits for name, bits in memories.items() if name not in mapped}
+
+
+def _delay(folder: Path) -> float:
+    report = (folder / "timing.txt").read_text()
+    untimed = re.findall(r"Module '(\w+)' has no timing arcs", report)
+    latest = re.search(r"Latest arrival time in \S+ is (\d+)", report)
+    if untimed or not latest:
+        raise Error(f"Yosys cannot time {', '.join(untimed) or 'the design'}; see {folder}")
+    return int(latest[1]) / 1000
+
+
+def _busiest(module: Any) -> tuple[int, str]:
+    """Among the nets that the clock's edge reaches. Neither it nor the reset is one of them."""
+    loads = Counter(
+        bit
+        for cell in module["cells"].values()
+        for pin, bits in cell["connections"].items()
+        if cell["port_directions"][pin] == "input"
+        for bit in bits
+    )
+    return max(
+        (loads[bit], name)
+        for name, wire in module["netnames"].items()
+        for bit, arrival in zip(
+            wire["bits"], wire["attributes"].get("sta_arrival", "").split(), strict=False
+        )
+        if int(arrival) > 0
+    )

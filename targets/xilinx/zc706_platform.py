@@ -1,0 +1,140 @@
+"""The ZC706's pins, on which litex-boards and Analog Devices' reference designs agree."""
+
+from typing import Any
+
+from litex.build.generic_platform import IOStandard, Misc, Pins, Subsignal
+from litex.build.xilinx import Xilinx7SeriesPlatform
+
+from litenpu.targets.xilinx.parts import DEFAULT_PART, PARTS
+from litenpu.targets.xilinx.vivado import Toolchain
+
+_LOW, _HIGH = IOStandard("LVCMOS15"), IOStandard("LVCMOS25")
+_SSTL, _DIFFERENTIAL_SSTL = IOStandard("SSTL15"), IOStandard("DIFF_SSTL15")
+
+IO = [
+    ("clk200", 0, Subsignal("p", Pins("H9")), Subsignal("n", Pins("G9")), IOStandard("LVDS")),
+    ("cpu_reset", 0, Pins("A8"), _LOW),
+    ("user_led", 0, Pins("Y21"), _HIGH),
+    ("user_led", 1, Pins("G2"), _LOW),
+    ("user_led", 2, Pins("W21"), _HIGH),
+    ("user_led", 3, Pins("A17"), _LOW),
+    ("user_btn_l", 0, Pins("AK25"), _HIGH),
+    ("user_btn_c", 0, Pins("K15"), _LOW),
+    ("user_btn_r", 0, Pins("R27"), _HIGH),
+    ("user_dip_btn", 0, Pins("AB17 AC16 AC17 AJ13"), _HIGH),
+    ("i2c", 0, Subsignal("scl", Pins("AJ14")), Subsignal("sda", Pins("AJ18")), _HIGH),
+    # The board's own UART belongs to the ARM. This one needs an adapter on the PMOD header.
+    ("serial", 0, Subsignal("tx", Pins("pmod1:0")), Subsignal("rx", Pins("pmod1:1")), _HIGH),
+    (
+        "ddram",
+        0,
+        Subsignal("a", Pins("E10 B9 E11 A9 D11 B6 F9 E8 B10 J8 D6 B7 H12 A10 G11 C6"), _SSTL),
+        Subsignal("ba", Pins("F8 H7 A7"), _SSTL),
+        Subsignal("ras_n", Pins("H11"), _SSTL),
+        Subsignal("cas_n", Pins("E7"), _SSTL),
+        Subsignal("we_n", Pins("F7"), _SSTL),
+        Subsignal("cs_n", Pins("J11"), _SSTL),
+        Subsignal("dm", Pins("J3 F2 E1 C2 L12 G14 C16 C11"), _SSTL),
+        Subsignal(
+            "dq",
+            Pins(
+                "L1 L2 K5 J4 K1 L3 J5 K6 G6 H4 H6 H3 G1 H2 G5 G4",
+                "E2 E3 D4 E5 F4 F3 D1 D3 A2 B2 B4 B5 A3 B1 C1 C4",
+                "K10 L9 K12 J9 K11 L10 J10 L7 F14 F15 F13 G16 G15 E12 D13 E13",
+                "D15 E15 D16 E16 C17 B16 D14 B17 B12 C12 A12 A14 A13 B11 C14 B14",
+            ),
+            IOStandard("SSTL15_T_DCI"),
+        ),
+        Subsignal("dqs_p", Pins("K3 J1 E6 A5 L8 G12 F17 B15"), _DIFFERENTIAL_SSTL),
+        Subsignal("dqs_n", Pins("K2 H1 D5 A4 K8 F12 E17 A15"), _DIFFERENTIAL_SSTL),
+        Subsignal("clk_p", Pins("G10"), _DIFFERENTIAL_SSTL),
+        Subsignal("clk_n", Pins("F10"), _DIFFERENTIAL_SSTL),
+        Subsignal("cke", Pins("D10"), _SSTL),
+        Subsignal("odt", Pins("G7"), _SSTL),
+        Subsignal("reset_n", Pins("G17"), _LOW),
+        Misc("SLEW=FAST"),
+        Misc("VCCAUX_IO=HIGH"),
+    ),
+]
+
+_FMC_PAIRS = """
+    CLK0_M2C:AG17:AG16 CLK1_M2C:AC28:AD28 LA00_CC:AE13:AF13 LA01_CC:AF15:AG15 LA02:AE12:AF12
+    LA03:AG12:AH12 LA04:AJ15:AK15 LA05:AE16:AE15 LA06:AB12:AC12 LA07:AA15:AA14 LA08:AD14:AD13
+    LA09:AH14:AH13 LA10:AC14:AC13 LA11:AJ16:AK16 LA12:AD16:AD15 LA13:AH17:AH16 LA14:AF18:AF17
+    LA15:AB15:AB14 LA16:AE18:AE17 LA17_CC:AB27:AC27 LA18_CC:AE27:AF27 LA19:AH26:AH27
+    LA20:AG26:AG27 LA21:AH28:AH29 LA22:AK27:AK28 LA23:AJ26:AK26 LA24:AF30:AG30 LA25:AF29:AG29
+    LA26:AJ30:AK30 LA27:AJ28:AJ29 LA28:AD25:AE26 LA29:AE25:AF25 LA30:AB29:AB30 LA31:AC29:AD29
+    LA32:Y26:Y27 LA33:Y30:AA30
+"""
+"""Name, P pin and N pin. Their banks run at VADJ, which is 2.5 V unless it has been changed."""
+
+CONNECTORS = [
+    ("pmod1", "AJ21 AK21 AB21 AB16 Y20 AA20 AC18 AC19"),
+    (
+        "fmc_lpc",
+        {
+            f"{name}_{side}": pin
+            for name, *pins in (pair.split(":") for pair in _FMC_PAIRS.split())
+            for side, pin in zip("PN", pins, strict=True)
+        },
+    ),
+]
+
+_BANK_PINS = {
+    9: "AA20 AC18 AC19 Y20",
+    10: """
+        AA14 AA15 AB12 AB14 AB15 AB16 AB17 AC12 AC13 AC14 AC16 AC17 AD13 AD14 AD15 AD16 AE12
+        AE13 AE15 AE16 AE17 AE18 AF12 AF13 AF15 AF17 AF18 AG12 AG15 AG16 AG17 AH12 AH13 AH14
+        AH16 AH17 AJ13 AJ14 AJ15 AJ16 AJ18 AK15 AK16
+    """,
+    11: "AB21 AJ21 AK21 AK25 W21 Y21",
+    12: """
+        AA30 AB27 AB29 AB30 AC27 AC28 AC29 AD25 AD28 AD29 AE25 AE26 AE27 AF25 AF27 AF29 AF30
+        AG26 AG27 AG29 AG30 AH26 AH27 AH28 AH29 AJ26 AJ28 AJ29 AJ30 AK26 AK27 AK28 AK30 Y26 Y27
+        Y30
+    """,
+    13: "R27",
+    33: """
+        A2 A3 A4 A5 B1 B2 B4 B5 C1 C2 C4 D1 D3 D4 D5 E1 E2 E3 E5 E6 F2 F3 F4 G1 G2 G4 G5 G6 H1
+        H2 H3 H4 H6 J1 J3 J4 J5 K1 K2 K3 K5 K6 L1 L2 L3
+    """,
+    34: """
+        A10 A7 A8 A9 B10 B6 B7 B9 C6 D10 D11 D6 E10 E11 E7 E8 F10 F7 F8 F9 G10 G11 G7 G9 H11 H12
+        H7 H9 J10 J11 J8 J9 K10 K11 K12 K8 L10 L12 L7 L8 L9
+    """,
+    35: """
+        A12 A13 A14 A15 A17 B11 B12 B14 B15 B16 B17 C11 C12 C14 C16 C17 D13 D14 D15 D16 E12 E13
+        E15 E16 E17 F12 F13 F14 F15 F17 G12 G14 G15 G16 G17 K15
+    """,
+}
+BANKS = {pin: bank for bank, pins in _BANK_PINS.items() for pin in pins.split()}
+
+
+class Platform(Xilinx7SeriesPlatform):
+    """Either toolchain writes the Vivado project; "yosys" then reports the fit."""
+
+    default_clk_name = "clk200"
+    default_clk_freq = 200_000_000
+    default_clk_period = 1e9 / default_clk_freq
+
+    def __init__(self, variant: str = DEFAULT_PART) -> None:
+        self.part = PARTS[variant]
+        super().__init__(self.part.device, IO, CONNECTORS, toolchain="vivado", name="zc706")
+        self.toolchain = Toolchain()
+        # Bank 34 has no reference resistors of its own for the memory's terminations.
+        self.add_platform_command("set_property DCI_CASCADE 34 [get_iobanks 33]")
+
+    @classmethod
+    def toolchains(cls, device: str) -> list[str]:
+        return ["vivado", "yosys"]
+
+    @classmethod
+    def fill_args(cls, toolchain: str, parser: Any) -> None:
+        super().fill_args("vivado", parser)
+
+    @classmethod
+    def get_argdict(cls, toolchain: str, arguments: Any) -> dict[str, Any]:
+        return super().get_argdict("vivado", arguments)
+
+    def do_finalize(self, fragment: Any) -> None:
+        self.add_period_constraint(self.lookup_request("clk200").p, self.default_clk_period)
