@@ -8,8 +8,9 @@ from litenpu.config import ALIGNMENT, Config
 from litenpu.errors import Error
 from litenpu.graph import Graph
 from litenpu.schedule import Placement, Schedule
-from litenpu.scheduler import cost, lanes, residency
+from litenpu.scheduler import cost, hazards, lanes, residency
 from litenpu.scheduler.emission import LayerEmitter, resident_buffer
+from litenpu.scheduler.flattening import flatten_input, unflattened
 from litenpu.scheduler.layers import Layer, round_up
 from litenpu.scheduler.lowering import Lowering
 from litenpu.scheduler.residency import Residency
@@ -26,6 +27,8 @@ def schedule(graph: Graph, config: Config, keep: Iterable[str] = ()) -> Schedule
     """The tensors named in `keep` join the graph's outputs."""
     outputs = list(dict.fromkeys([*graph.outputs, *keep]))
     _check(graph, outputs)
+    input_shape = graph.tensors[graph.input].shape
+    graph = flatten_input(graph, config, outputs)
     lowered = Lowering(graph, config, outputs)
     layers = lowered.layers
     lanes.choose_pitches(config, layers)
@@ -49,11 +52,13 @@ def schedule(graph: Graph, config: Config, keep: Iterable[str] = ()) -> Schedule
         if len(stream.commands) > MAX_COMMANDS:
             raise Error(f"{layer.name}: the model needs over {MAX_COMMANDS:,} commands")
 
+    commands = b"".join(_encoded(command, config, layers) for command in stream.commands)
+    hazards.check(config, stream.commands, stream.intents, transfers.sizes)
     return Schedule(
         config=config,
-        commands=b"".join(_encoded(command, config, layers) for command in stream.commands),
+        commands=commands,
         weights=b"".join(d.ljust(round_up(len(d), ALIGNMENT), b"\0") for d in transfers.constants),
-        input=transfers.input,
+        input=unflattened(transfers.input, input_shape),
         outputs={name: placements[name] for name in outputs},
         output_bytes=transfers.sizes[Region.OUTPUT],
         scratch_bytes=transfers.sizes[Region.SCRATCH],

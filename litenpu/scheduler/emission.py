@@ -17,7 +17,7 @@ from litenpu.scheduler.transfers import Buffer, Transfers
 
 def resident_buffer(residency: Residency, owner: Map) -> Buffer:
     box = Box(range(owner.planes), range(owner.height), range(owner.width))
-    return Buffer(box, residency.places[owner].start, owner.pitch)
+    return Buffer(owner, box, residency.places[owner].start, owner.pitch)
 
 
 class LayerEmitter:
@@ -58,7 +58,7 @@ class LayerEmitter:
         layer, owner = self.layer, self.layer.target.map
         if self.tiler.stored:
             pitch = self.tiler.pitch(owner, len(box.rows), len(box.columns))
-            target = Buffer(layer.target.absolute(box), next(self._target_starts), pitch)
+            target = Buffer(owner, layer.target.absolute(box), next(self._target_starts), pitch)
         else:
             target = resident_buffer(self.residency, owner)
         for one in filter(None, (one.within(box) for one in layer.passes)):
@@ -68,7 +68,7 @@ class LayerEmitter:
             for piece in self._pieces(one, box):
                 self._convolve(piece, layer.reach(box), target)
         if self.tiler.stored:
-            self.transfers.store(owner, target)
+            self.transfers.store(target)
 
     def _pieces(self, one: Pass, box: Box) -> list[Pass]:
         """A command has one step between planes, which the terms of a sum may not share."""
@@ -109,11 +109,14 @@ class LayerEmitter:
                 columns = aligned(self.config, planes.map, reach.columns)
                 box = planes.absolute(reach._replace(columns=columns))
                 buffer = Buffer(
-                    box, start, self.tiler.pitch(planes.map, len(box.rows), len(columns))
+                    planes.map,
+                    box,
+                    start,
+                    self.tiler.pitch(planes.map, len(box.rows), len(columns)),
                 )
                 self._sources.append(buffer)
                 if reach.volume:
-                    self.transfers.load(planes.map, buffer)
+                    self.transfers.load(buffer)
                     start += len(box.planes) * buffer.plane_step
         return self._sources
 
@@ -123,8 +126,7 @@ class LayerEmitter:
         layer, transfers = self.layer, self.transfers
         weight_fields, reads = self._stage_weights(one)
         if one.table is not None:
-            transfers.table(one.table)
-            reads.append(("table", range(1)))
+            reads.append(transfers.table(one.table))
         sources = self._stage_sources(reach)
         reads += [b.span(p.absolute(reach)) for b, p in zip(sources, layer.sources, strict=True)]
         command = _command(self.config, layer, one, sources, target)
@@ -138,10 +140,12 @@ class LayerEmitter:
             # Parameters loaded long ago could be overwritten by the gate that goes with them.
             transfers.forget_weights()
             held = transfers.weights(one.parameters.tobytes())
-            held = range(held.start, (gated := transfers.gate(gate, one.planes)).stop)
+            gated = transfers.gate(gate, one.planes)
+            spans = transfers.weight_spans(gated)
             fields = {"weights": gated.start, "weight_out_plane": config.beat_vectors}
         else:
             held = transfers.weights(one.parameters.tobytes() + one.weights.tobytes())
+            spans = []
             header = len(one.planes) * parameter_words(config) * config.channels
             fields = {"weights": held.start + header}
             for axis, name in enumerate(names):
@@ -149,7 +153,7 @@ class LayerEmitter:
                     fields[f"weight_{name}"] = math.prod(one.weights.shape[axis + 1 : -1])
         fields["parameters"] = held.start
         wrapped = {name: value % config.weight_vectors for name, value in fields.items()}
-        return wrapped, transfers.weight_spans(held)
+        return wrapped, spans + transfers.weight_spans(held)
 
 
 def _command(

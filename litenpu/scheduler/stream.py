@@ -1,20 +1,28 @@
 """The growing list of commands, each told to wait for the work that it must not overtake."""
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from litenpu.commands import Command, Unit
 from litenpu.config import Config
+from litenpu.scheduler.hazards import Intent
 from litenpu.scheduler.layers import Box, overlap
 
-Span = tuple[str, range]
-"""Part of the buffer "lines", "weights" or "table"."""
+
+class Span(NamedTuple):
+    """Part of the buffer "lines", "weights" or "table", and what it holds."""
+
+    buffer: str
+    places: range
+    content: Hashable
 
 
 class Stream:
     def __init__(self, config: Config) -> None:
         self.commands: list[Command] = []
+        self.intents: list[Intent] = []
         self.labels: dict[str, int] = {}
         """The software fields of the commands to come."""
         self._counts = dict.fromkeys(Unit, 0)
@@ -27,8 +35,8 @@ class Stream:
     def add(
         self,
         command: Command,
-        reads: Iterable[Span] = (),
-        writes: Iterable[Span] = (),
+        reads: Sequence[Span] = (),
+        writes: Sequence[Span] = (),
         memory: tuple[Hashable, Box] | None = None,
     ) -> None:
         """`memory` is the box of a map that a transfer moves. Each is stored only once."""
@@ -39,7 +47,7 @@ class Stream:
             (reads, self._written, [self._used]),
             (writes, self._used, [self._used, self._written]),
         ):
-            for name, span in spans:
+            for name, span, _ in spans:
                 if span:
                     waits = np.maximum(waits, rivals[name][:, span.start : span.stop].max(axis=1))
                 for mark in marks:
@@ -56,3 +64,5 @@ class Stream:
         command.after_loads, command.after_computes, command.after_stores = waits.tolist()
         vars(command).update(self.labels)
         self.commands.append(command)
+        written = writes[0].content if writes else None
+        self.intents.append(Intent(tuple(span.content for span in reads), written))

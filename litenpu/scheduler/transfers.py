@@ -2,8 +2,6 @@
 
 from dataclasses import dataclass
 
-import numpy as np
-
 from litenpu.commands import TABLE_BYTES, Opcode, Region, Transfer
 from litenpu.config import ALIGNMENT, PIXEL_BYTES, Config
 from litenpu.graph import Int8
@@ -15,8 +13,9 @@ from litenpu.scheduler.stream import Span, Stream
 
 @dataclass(frozen=True)
 class Buffer:
-    """Where `box` of a map lies in the line buffer."""
+    """Where `box` of the map `owner` lies in the line buffer."""
 
+    owner: Map
     box: Box
     start: int
     pitch: int
@@ -32,9 +31,9 @@ class Buffer:
 
     def span(self, box: Box) -> Span:
         if not box.volume:
-            return "lines", range(0)
+            return Span("lines", range(0), self)
         first, last = (self.position(*(axis[end] for axis in box)) for end in (0, -1))
-        return "lines", range(first, last + 1)
+        return Span("lines", range(first, last + 1), self)
 
 
 def placement(
@@ -58,7 +57,7 @@ class Transfers:
     def __init__(self, config: Config, stream: Stream, source: Placement) -> None:
         self.config, self.stream, self.input = config, stream, source
         self.homes: dict[Map, Placement] = {}
-        self.sizes = dict.fromkeys(Region, 0)
+        self.sizes = dict.fromkeys(Region, 0) | {Region.INPUT: source.size}
         self.constants: dict[bytes, int] = {}
         """The contents of `Region.WEIGHTS`, with their offsets."""
         self._filled = 0
@@ -78,8 +77,8 @@ class Transfers:
             self.homes[owner] = self.allocate(region, shape)
         return self.homes[owner]
 
-    def load(self, owner: Map, buffer: Buffer) -> None:
-        box, config = buffer.box, self.config
+    def load(self, buffer: Buffer) -> None:
+        owner, box, config = buffer.owner, buffer.box, self.config
         if owner.fold:
             first = box.columns.start * owner.fold.step
             pixels = (box.columns.stop - 1) * owner.fold.step + 1 - first
@@ -93,9 +92,10 @@ class Transfers:
             command = self._move(Opcode.LOAD_MAP, self.home(owner), box, buffer)
         self.stream.add(command, writes=[buffer.span(box)], memory=(owner, box))
 
-    def store(self, owner: Map, buffer: Buffer) -> None:
-        command = self._move(Opcode.STORE, self.home(owner), buffer.box, buffer)
-        self.stream.add(command, reads=[buffer.span(buffer.box)], memory=(owner, buffer.box))
+    def store(self, buffer: Buffer) -> None:
+        owner, box = buffer.owner, buffer.box
+        command = self._move(Opcode.STORE, self.home(owner), box, buffer)
+        self.stream.add(command, reads=[buffer.span(box)], memory=(owner, box))
 
     def export(self, planes: Planes, buffer: Buffer, place: Placement) -> None:
         """Stores planes of a map that is on chip."""
@@ -132,8 +132,9 @@ class Transfers:
     def forget_weights(self) -> None:
         self._loaded.clear()
 
-    def table(self, table: Int8) -> None:
-        data = np.ascontiguousarray(table).tobytes()
+    def table(self, table: Int8) -> Span:
+        data = table.tobytes()
+        span = Span("table", range(1), data)
         if data != self._table:
             self._table = data
             command = Transfer(
@@ -142,13 +143,15 @@ class Transfers:
                 offset=self._keep(data),
                 beats=TABLE_BYTES // self.config.beat_bytes,
             )
-            self.stream.add(command, writes=[("table", range(1))])
+            self.stream.add(command, writes=[span])
+        return span
 
     def weight_spans(self, vectors: range) -> list[Span]:
         size = self.config.weight_vectors
         first = vectors.start % size
         end = first + len(vectors)
-        return [("weights", range(first, min(end, size))), ("weights", range(max(0, end - size)))]
+        pieces = range(first, min(end, size)), range(max(0, end - size))
+        return [Span("weights", piece, vectors) for piece in pieces]
 
     def _fill(self, command: Transfer, vectors: int, memory: tuple[Map, Box] | None = None) -> None:
         command.opcode = Opcode.LOAD_WEIGHTS
