@@ -70,15 +70,15 @@ def tabulated(activation: Activation, argument: Encoding, output: Encoding, floo
     return Finish(activation.slope, argument, np.rint(results).clip(floor).astype(np.int8))
 
 
-def argument_encoding(function: Function, seen: Doubles, output: Encoding) -> Encoding:
-    """Spends the table's entries on that part of the range `seen` where the result changes."""
-    arguments = np.linspace(*seen.ravel(), 1 << 14)
+def argument_encoding(function: Function, expected: Doubles, output: Encoding) -> Encoding:
+    """Spends the table's entries on that part of the range `expected` where the result changes."""
+    arguments = np.linspace(*expected.ravel(), 1 << 14)
     results = _stored(function, arguments, output)
     leaves_start = np.abs(results - results[0]) > FLAT
     leaves_end = np.abs(results - results[-1]) > FLAT
     low = min(arguments[max(leaves_start.argmax() - 1, 0)], 0)
     high = max(arguments[::-1][max(leaves_end[::-1].argmax() - 1, 0)], 0)
-    return covering(np.array([low]), np.array([high])) if low < high else covering(*seen)
+    return covering(np.array([low]), np.array([high])) if low < high else covering(*expected)
 
 
 def _stored(function: Function, arguments: Doubles, output: Encoding) -> Doubles:

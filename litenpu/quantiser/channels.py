@@ -24,7 +24,8 @@ class Channels:
 
     def __init__(self, network: Network) -> None:
         self.count = 0
-        self.sources: list[str] = []
+        self.sources: dict[str, int] = {}
+        """How many channels each has."""
         self._numbers: dict[str, Numbers] = {}
         self._add_source(network.input, network.shapes[network.input][0])
         for operator in network.operators:
@@ -34,12 +35,14 @@ class Channels:
                 self._numbers[operator.output] = numbers[chosen]
             else:
                 self._add_source(operator.output, network.shapes[operator.output][0])
+        self.source = np.repeat(np.arange(len(self.sources)), list(self.sources.values()))
+        """Equal for the numbers of one source."""
 
     def __getitem__(self, tensor: str) -> Numbers:
         return self._numbers[tensor]
 
     def _add_source(self, tensor: str, channels: int) -> None:
-        self.sources.append(tensor)
+        self.sources[tensor] = channels
         self._numbers[tensor] = self.count + np.arange(channels)
         self.count += channels
 

@@ -9,8 +9,7 @@ from litenpu.errors import Error
 from litenpu.network import Activated, Conv, ConvTranspose, Gate, Network
 from litenpu.quantiser.activations import INT8, clip_limits
 from litenpu.quantiser.channels import Channels, Partition
-from litenpu.quantiser.encoding import Doubles, Encoding, covering, zero_for
-from litenpu.quantiser.ranges import union
+from litenpu.quantiser.encoding import Doubles, Encoding, covering, union, zero_for
 from litenpu.quantiser.windows import convolutions, pad_value, reaches_outside
 
 
@@ -20,7 +19,8 @@ def choose_encodings(network: Network, channels: Channels, ranges: Doubles) -> E
     - A table serves all channels of a layer, so they share their encoding.
     - A dense convolution has one stored pad value, so the channels that it pads share their zero
       point, and their scale too unless it pads with zero.
-    - A gate serves as weights, so its zero point is 0.
+    - A gate serves as weights, so its zero point is 0. The channels that it scales share theirs,
+      since the accelerator cannot subtract every mixture of zero points.
     """
     ranges = ranges.copy()
     same_scale, same_zero = Partition(channels.count), Partition(channels.count)
@@ -31,16 +31,20 @@ def choose_encodings(network: Network, channels: Channels, ranges: Doubles) -> E
             same_zero.join(numbers)
             if outside.any():
                 same_scale.join(numbers)
+    for operator in network.operators:
+        if isinstance(operator, Gate):
+            same_zero.join(channels[operator.inputs[0]])
 
     gates = gate_channels(network, channels)
     untabled = {op.output: op.activation for op in network.operators if isinstance(op, Activated)}
     while True:  # One layer's table can widen channels of another, whose clip then needs one too.
         low = same_scale.combine(np.minimum, ranges[0])
         high = same_scale.combine(np.maximum, ranges[1])
-        high[low == high] = 1
-        zero = zero_for(same_zero.combine(np.add, low), same_zero.combine(np.add, high))
+        below, above = (same_zero.combine(np.add, side) for side in (low, high))
+        zero = zero_for(below, np.where(below < above, above, 1))
         zero[same_zero.combine(np.logical_or, gates)] = 0
-        encodings = covering(low, high, zero)
+        # A channel that nothing reads has no range, and any scale serves.
+        encodings = covering(low, np.where(low < high, high, 1), zero)
         tabled = [
             tensor
             for tensor, activation in untabled.items()

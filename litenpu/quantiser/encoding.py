@@ -40,6 +40,11 @@ def range_of(fixed: FixedScale) -> Doubles:
     return (np.array([LOWEST, HIGHEST], np.float64) - fixed.zero_point) * fixed.scale
 
 
+def union(first: Doubles, second: Doubles) -> Doubles:
+    """Of two ranges, each a row of lowest and a row of highest values."""
+    return np.array([np.minimum(first[0], second[0]), np.maximum(first[1], second[1])])
+
+
 def zero_for(low: Doubles, high: Doubles) -> Doubles:
     """Shares the steps between the two signs. Rounding favours the shorter side, which would
     otherwise stretch the scale."""

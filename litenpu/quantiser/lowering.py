@@ -17,8 +17,9 @@ from litenpu.quantiser.activations import Finish, argument_encoding, clipped, ta
 from litenpu.quantiser.channels import ROUTING, Channels
 from litenpu.quantiser.constraints import choose_encodings, gate_channels
 from litenpu.quantiser.encoding import HIGHEST, LOWEST, Doubles, Encoding, covering, range_of
+from litenpu.quantiser.headroom import expected_ranges
 from litenpu.quantiser.pixels import read_pixels
-from litenpu.quantiser.ranges import choose_ranges, observed, whole
+from litenpu.quantiser.ranges import choose_ranges
 from litenpu.quantiser.statistics import Statistics
 from litenpu.quantiser.weights import SUM_LIMIT, round_weights
 from litenpu.quantiser.windows import convolutions, pad_value
@@ -101,8 +102,9 @@ class _Lowering:
         if activation.function_scale:
             argument = covering(*range_of(activation.function_scale)[:, None])
         else:
-            seen = observed(self.statistics, argument_of(operator.output), len(output.scale))
-            argument = argument_encoding(activation.function, whole(seen), output)
+            name, shape = argument_of(operator.output), self.shapes[operator.output]
+            ranges = expected_ranges(self.statistics, name, shape, np.arange(shape[0]), shared=True)
+            argument = argument_encoding(activation.function, ranges[:, :1], output)
         return tabulated(activation, argument, output, floor)
 
     def conv(self, conv: ops.Conv, finish: Finish, part: graph.Part | None) -> graph.Conv:

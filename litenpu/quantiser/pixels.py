@@ -4,12 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from litenpu.network import Conv, Filter, FixedScale, Network, Operator
+from litenpu.network import Conv, Filter, FixedScale, Gate, Network, Operator
 from litenpu.preprocessing import Preprocessing
 from litenpu.quantiser.channels import ROUTING
 from litenpu.quantiser.encoding import HIGHEST, LOWEST, Encoding, covering
-from litenpu.quantiser.ranges import whole
-from litenpu.quantiser.statistics import Statistics, Summary
+from litenpu.quantiser.statistics import Statistics
 from litenpu.quantiser.windows import pad_value
 
 
@@ -30,10 +29,10 @@ def read_pixels(
     summaries = dict(statistics.tensors) if statistics else {}
     summary = summaries.get(source)
     if summary:
-        summaries[source] = Summary(*np.array(summary)[:, order])
+        summaries[source] = summary[order]
 
     limits = encoding.real([[LOWEST], [HIGHEST]])
-    common = covering(*whole(np.array([np.minimum(limits[0], 0), np.maximum(limits[1], 0)])))
+    common = covering(np.array([limits.min(initial=0)]), np.array([limits.max(initial=0)]))
     fixed = FixedScale(common.scale.item(), int(common.zero.item()))
     network = replace(network, scales=network.scales | {source: fixed})
 
@@ -46,14 +45,14 @@ def read_pixels(
         network = _with_copy(network, copy, np.eye(count, dtype=np.float32)[order])
         if summary:
             summaries[copy] = summary
-    return network, statistics and Statistics(summaries), encoding[order]
+    return network, statistics and replace(statistics, tensors=summaries), encoding[order]
 
 
 def _reads_pixels(reader: Operator, encoding: Encoding, swapped: bool) -> bool:
     dense = isinstance(reader, Filter) and reader.groups == 1
     outside = encoding.position(pad_value(reader) if isinstance(reader, Conv) else 0)
     pad_is_a_pixel = bool((np.abs(outside - outside.clip(LOWEST, HIGHEST)) < 0.5).all())
-    return pad_is_a_pixel and (dense or not (swapped or isinstance(reader, ROUTING)))
+    return pad_is_a_pixel and (dense or not (swapped or isinstance(reader, (*ROUTING, Gate))))
 
 
 def _swap(reader: Operator) -> Operator:

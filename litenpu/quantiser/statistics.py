@@ -4,7 +4,6 @@ import io
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 
@@ -14,63 +13,85 @@ from litenpu.floating import Evaluator, argument_of
 from litenpu.network import Activated, Floats, Network
 
 
-class Summary(NamedTuple):
-    """One value for each channel."""
+@dataclass(frozen=True, eq=False)
+class Summary:
+    """Five rows, with a column for each channel. A *reach* is how far values go below and above
+    zero: two rows, neither negative."""
 
-    low: Floats
-    high: Floats
-    mean: Floats
+    rows: Floats
+
+    def __getitem__(self, channels: np.ndarray) -> "Summary":
+        return Summary(self.rows[:, channels])
+
+    @property
+    def reach(self) -> Floats:
+        return self.rows[:2]
+
+    @property
+    def second_reach(self) -> Floats:
+        """What each entry of `reach` would be without the sample that set it."""
+        return self.rows[2:4]
+
+    @property
+    def mean(self) -> Floats:
+        return self.rows[4]
+
+    def add(self, values: Floats, count: int) -> None:
+        """Takes in the `count`th sample's map."""
+        flat = values.reshape(len(values), -1)
+        reach = np.array([-flat.min(axis=1), flat.max(axis=1)])
+        np.maximum(self.second_reach, np.minimum(self.reach, reach), out=self.second_reach)
+        np.maximum(self.reach, reach, out=self.reach)
+        self.mean[:] += (flat.mean(axis=1) - self.mean) / count
 
 
 @dataclass(frozen=True, eq=False)
 class Statistics:
     """Summaries by tensor name. They serve for any size of input."""
 
+    samples: int
     tensors: dict[str, Summary]
 
     def save(self, path: PathLike) -> None:
         buffer = io.BytesIO()
         np.savez_compressed(
             buffer,
+            samples=self.samples,
             names=list(self.tensors),
             channels=[len(summary.mean) for summary in self.tensors.values()],
-            values=np.concatenate(list(self.tensors.values()), axis=1),
+            rows=np.hstack([summary.rows for summary in self.tensors.values()]),
         )
         write_atomically(path, buffer.getvalue())
 
     @classmethod
     def load(cls, path: PathLike) -> "Statistics":
         stored = np.load(io.BytesIO(read_bytes(path)))
-        values = np.split(stored["values"], np.cumsum(stored["channels"])[:-1], axis=1)
-        return cls({str(n): Summary(*v) for n, v in zip(stored["names"], values, strict=True)})
+        summaries = map(Summary, np.hsplit(stored["rows"], np.cumsum(stored["channels"])[:-1]))
+        tensors = dict(zip(stored["names"].tolist(), summaries, strict=True))
+        return cls(int(stored["samples"]), tensors)
 
 
 def calibrate(network: Network, samples: Iterable[Floats]) -> Statistics:
     """Runs the network on each sample, a map in the units of its input."""
-    names = []
+    channels = {}
     for operator in network.operators:
         if isinstance(operator, Activated) and operator.activation.function:
-            names.append(argument_of(operator.output))
-        names.append(operator.output)
-    evaluator = Evaluator(network, names)
+            channels[argument_of(operator.output)] = network.shapes[operator.output][0]
+        channels[operator.output] = network.shapes[operator.output][0]
+    evaluator = Evaluator(network, channels)
+    channels[network.input] = network.shapes[network.input][0]
+    summaries = {name: Summary(np.zeros((5, n), np.float32)) for name, n in channels.items()}
 
-    totals: dict[str, Summary] = {}
     count = 0
     for count, sample in enumerate(samples, 1):
         for name, values in ({network.input: sample} | evaluator(sample)).items():
-            flat = values.reshape(len(values), -1)
-            low, high, mean = flat.min(axis=1), flat.max(axis=1), flat.mean(axis=1)
-            if not np.isfinite([low, high, mean]).all():
+            with np.errstate(all="ignore"):
+                summaries[name].add(values, count)
+            if not np.isfinite(summaries[name].rows).all():
                 raise Error(f"calibration sample {count} makes {name!r} infinite or not a number")
-            old = totals.get(name, Summary(low, high, mean))
-            totals[name] = Summary(
-                np.minimum(old.low, low),
-                np.maximum(old.high, high),
-                old.mean + (mean - old.mean) / count,
-            )
     if not count:
         raise Error("calibration needs at least one sample")
-    return Statistics(totals)
+    return Statistics(count, summaries)
 
 
 def shipped_path(model: str) -> Path:

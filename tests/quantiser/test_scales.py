@@ -24,9 +24,12 @@ def test_statistics_summarise_all_samples_and_survive_a_file(tmp_path):
     samples = np.array(sketch.samples())
     calibrate(sketch.network(), iter(samples)).save(tmp_path / "s.npz")
     loaded = Statistics.load(tmp_path / "s.npz")
-    assert list(loaded.tensors) == ["x", "conv0"]
-    expected = [reduce(samples, axis=(0, 2, 3)) for reduce in (np.min, np.max, np.mean)]
-    assert np.allclose(loaded.tensors["x"], expected, atol=1e-6)
+    assert (loaded.samples, set(loaded.tensors)) == (4, {"x", "conv0"})
+    reaches = np.sort([-samples.min(axis=(2, 3)), samples.max(axis=(2, 3))], axis=1)
+    summary = loaded.tensors["x"]
+    assert np.array_equal(summary.reach, reaches[:, -1])
+    assert np.array_equal(summary.second_reach, reaches[:, -2])
+    assert np.allclose(summary.mean, samples.mean(axis=(0, 2, 3)), atol=1e-6)
 
 
 def test_unusable_calibration_is_refused():
@@ -51,14 +54,15 @@ def test_uneven_channels_round_a_depthwise_layer_keep_their_precision():
     assert calibrated(sketch.network(), sketch.samples())[1] < 8
 
 
-def test_a_channel_that_slept_in_calibration_still_works():
-    sketch = Sketch((2, 4, 4))
-    sketch.conv(2, weights=np.eye(2)[:, :, None, None], activation=RELU)
-    sketch.conv(1, weights=np.ones((1, 2, 1, 1)))
+@pytest.mark.parametrize("awake", [1, 10])
+def test_a_channel_that_slept_in_calibration_still_works(awake):
+    """Each sample wakes another channel, as photos of different classes do in a late layer."""
+    sketch = Sketch((12, 1, 1))
+    sketch.conv(1, weights=np.ones((1, 12, 1, 1)))
     network = sketch.network()
-    asleep = np.ones((2, 4, 4), np.float32) * np.float32([1, -1])[:, None, None]
-    graph = quantise(network, calibrate(network, [asleep]))
-    assert error_in_steps(network, graph, store(graph, np.full((2, 4, 4), 0.04))) < 1.5
+    one_channel = np.eye(12, dtype=np.float32)[..., None, None]
+    graph = quantise(network, calibrate(network, one_channel[:awake] + np.float32(0.01)))
+    assert real(graph, "x", store(graph, one_channel[-1])).max() == pytest.approx(1, abs=0.01)
 
 
 def test_rounded_weights_leave_no_error_on_average():

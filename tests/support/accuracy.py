@@ -1,0 +1,184 @@
+"""Measures the figures of docs/accuracy.md: `python -m support.accuracy DATA`, from tests/."""
+
+import argparse
+import json
+import logging
+import tempfile
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import onnx
+import onnxruntime
+from onnxruntime import quantization
+from PIL import Image
+
+import litenpu
+from litenpu import compiler, images, runtime
+from litenpu.evaluation.labels import Truth
+from litenpu.evaluation.metrics import Noise, average_precision
+from litenpu.evaluation.scoring import detect_all
+from litenpu.options import Options
+from support import timm_models
+
+CALIBRATION_IMAGES = 50
+FACE_MODELS = ("yunet-s", "yoloface-500k")
+SUBSETS = ("easy", "medium", "hard")
+TORCH = Options(mean=(123.675, 116.28, 103.53), scale=(1 / 58.395, 1 / 57.12, 1 / 57.375))
+
+
+def digits(data):
+    rows = np.loadtxt(data / "mnist_5k.csv.gz", np.uint8, delimiter=",")
+    return [(Image.fromarray(row[:-1].reshape(28, 28)), int(row[-1])) for row in rows]
+
+
+def imagenet(data):
+    def centre(photo):
+        left, top = ((side - 224) // 2 for side in photo.size)
+        return photo.crop((left, top, left + 224, top + 224))
+
+    paths = images.find_images([data / "imagenet"])
+    return [(centre(images.load_image(path)), int(path.name.split("_")[0])) for path in paths]
+
+
+def faces(data):
+    return [(images.load_image(path), None) for path in images.find_images([data / "faces"])]
+
+
+MODELS = {
+    "mnist": (digits, Options(scale=1 / 255)),
+    "squeezenet1.1-fp16": (imagenet, Options(mean=(104, 117, 123), scale=1, order="bgr")),
+    "resnet18": (imagenet, TORCH),
+    "mobilenetv2": (imagenet, TORCH),
+    "ultraface-slim-320": (faces, Options(mean=127, scale=1 / 128)),
+    "yunet_s_dynamic": (faces, Options(scale=1, order="bgr", size=(416, 416))),
+}
+
+
+class Comparison(NamedTuple):
+    """By contender: "float", "litenpu" and "onnxruntime"."""
+
+    images: int
+    top1: dict[str, float]
+    snr: dict[str, float]
+
+
+def compare(name, data, folder, every=1):
+    """Calibrates both quantisers on the same photos, and scores every `every`th of the rest."""
+    read, options = MODELS[name]
+    path = data / "models" / f"{name}.onnx"
+    if hasattr(timm_models, name):
+        onnx.save(getattr(timm_models, name)(), path := folder / path.name)
+    examples = read(data)
+    spacing = len(examples) // CALIBRATION_IMAGES
+    calibration = [photo for photo, _ in examples[::spacing]]
+    scored = [example for index, example in enumerate(examples) if index % spacing][::every]
+
+    program = compiler.prepare(path, calibration, None, options)
+    port, preprocessing = program.interface.input, program.preprocessing
+
+    def as_input(photo):
+        pixels, _ = images.fit(photo, port.map_shape, preprocessing)
+        return port.from_map(preprocessing.normalise(pixels))
+
+    original = _modernised(onnx.load(path))
+    rival = _statically_quantised(original, program, map(as_input, calibration), folder)
+    sessions = {"float": runtime.session(original), "onnxruntime": runtime.session(rival)}
+    outputs = list(program.interface.outputs)
+    noise = {who: [Noise() for _ in outputs] for who in ("litenpu", "onnxruntime")}
+    right = dict.fromkeys(("float", *noise), 0)
+    with litenpu.Session(program, "reference") as ours:
+        for photo, label in scored:
+            x = as_input(photo)
+            results = {who: each.run(outputs, {port.name: x}) for who, each in sessions.items()}
+            results["litenpu"] = list(ours.run(x).outputs.values())
+            for who, result in results.items():
+                right[who] += result[0].argmax() == label
+                for total, expected, found in zip(noise.get(who, ()), results["float"], result):
+                    total.add(expected, found)
+    return Comparison(
+        len(scored),
+        {who: 100 * count / len(scored) for who, count in right.items() if label is not None},
+        {who: np.mean([total.decibels for total in totals]) for who, totals in noise.items()},
+    )
+
+
+def _modernised(model):
+    """In float32, with constant weights, at an opset that has per-channel scales."""
+    graph = model.graph
+    for tensor in graph.initializer:
+        if tensor.data_type == onnx.TensorProto.FLOAT16:
+            values = onnx.numpy_helper.to_array(tensor).astype(np.float32)
+            tensor.CopyFrom(onnx.numpy_helper.from_array(values, tensor.name))
+    for value in (*graph.input, *graph.output, *graph.value_info):
+        if value.type.tensor_type.elem_type == onnx.TensorProto.FLOAT16:
+            value.type.tensor_type.elem_type = onnx.TensorProto.FLOAT
+    constants = {tensor.name for tensor in graph.initializer}
+    for value in [value for value in graph.input if value.name in constants]:
+        graph.input.remove(value)
+    model.ir_version = max(model.ir_version, 8)
+    return onnx.version_converter.convert_version(model, 17)
+
+
+def _statically_quantised(model, program, inputs, folder):
+    """ONNX Runtime's per-channel result. It may leave in float what our host tail does."""
+    feeds = ({program.interface.input.name: x} for x in inputs)
+
+    class Reader(quantization.CalibrationDataReader):
+        def get_next(self):
+            return next(feeds, None)
+
+    source, prepared, result = (folder / f"{n}.onnx" for n in ("float", "prepared", "quantised"))
+    onnx.save(model, source)
+    quantization.quant_pre_process(source, prepared, skip_symbolic_shape=True)
+    model = onnx.load(prepared)
+    biases = {node.input[2] for node in model.graph.node if node.op_type == "Gemm"}
+    for tensor in model.graph.initializer:
+        if tensor.name in biases:  # Its own fusion makes a row, on which its quantiser fails.
+            del tensor.dims[:-1]
+    del model.graph.value_info[:]
+    onnx.save(model, prepared)
+    tail = [node.rpartition(" (")[0] for node in program.interface.tail_nodes]
+    quantization.quantize_static(
+        prepared, result, Reader(), per_channel=True, nodes_to_exclude=tail
+    )
+    return result.read_bytes()
+
+
+def face_precision(name, data):
+    """The AP of each subset, in float and in int8, with the shipped statistics."""
+    labels = json.loads((data / "faces.json").read_text())
+    program = compiler.prepare(name, None, None, Options())
+    precision = {}
+    for backend in ("float", "reference"):
+        found = detect_all(program, backend, [data / "faces" / photo for photo in labels])
+        precision[backend] = [
+            average_precision([_truths(photo, subset) for photo in labels.values()], found)
+            for subset in SUBSETS
+        ]
+    return precision
+
+
+def _truths(photo, subset):
+    return [Truth(0, box, index not in photo[subset]) for index, box in enumerate(photo["boxes"])]
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path, help="the folder of real models and photos")
+    data = parser.parse_args().data
+    logging.disable(logging.WARNING)  # ONNX Runtime's advice.
+    onnxruntime.set_default_logger_severity(3)
+    for name in FACE_MODELS:
+        for backend, values in face_precision(name, data).items():
+            print(f"{name} {backend}: AP {np.round(values, 3)}, mean {np.mean(values):.3f}")
+    for name in MODELS:
+        with tempfile.TemporaryDirectory() as folder:
+            result = compare(name, data, Path(folder))
+        top1 = [f"{who} top-1 {value:.2f}" for who, value in result.top1.items()]
+        snr = [f"{who} SNR {value:.1f} dB" for who, value in result.snr.items()]
+        print(f"{name}, {result.images} images:", ", ".join(top1 + snr), flush=True)
+
+
+if __name__ == "__main__":
+    main()
