@@ -13,7 +13,7 @@ from PIL import Image, ImageOps, UnidentifiedImageError
 from litenpu.errors import Error
 from litenpu.files import PathLike, explained
 from litenpu.heads import Box
-from litenpu.preprocessing import Preprocessing
+from litenpu.preprocessing import MODES, Preprocessing
 
 FORMATS = {
     "JPEG": (".jpg", ".jpeg", ".jpe", ".jfif"),
@@ -25,8 +25,6 @@ FORMATS = {
     "PPM": (".ppm", ".pgm", ".pbm", ".pnm"),
 }
 SUFFIXES = frozenset(suffix for suffixes in FORMATS.values() for suffix in suffixes)
-MODES = {1: "L", 3: "RGB"}
-"""By the number of channels of a model's input."""
 
 
 def sample_photo() -> Path:
@@ -116,8 +114,6 @@ def fit(
 ) -> tuple[NDArray[np.uint8], Fit]:
     """The pixels of a photo in the `shape` (channels, height, width) of a model's input."""
     channels, height, width = shape
-    if channels not in MODES:
-        raise Error(f"the model's input has {channels} channels; a photo has 1 or 3")
     place = Fit.of(image.size, (width, height), preprocessing.resize)
     canvas = Image.new("RGB", (width, height), (preprocessing.fill,) * 3)
     canvas.paste(image.resize(place.size, Image.Resampling.BILINEAR), place.corner)

@@ -10,6 +10,8 @@ from litenpu.errors import Error
 
 ORDERS = ("rgb", "bgr")
 RESIZES = ("stretch", "letterbox")
+MODES = {1: "L", 3: "RGB"}
+"""Pillow's, by the number of channels of a model's input."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,6 +42,8 @@ class Preprocessing:
 
     def per_channel(self, channels: int) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
         """The mean and the scale of each channel."""
+        if channels not in MODES:
+            raise Error(f"the model's input has {channels} channels; a photo has 1 or 3")
         for name, values in (("mean", self.mean), ("scale", self.scale)):
             if len(values) not in (1, channels):
                 raise Error(f"{name} has {len(values)} values for an input of {channels} channels")

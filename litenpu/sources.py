@@ -12,7 +12,7 @@ from litenpu.errors import Error
 from litenpu.files import PathLike
 from litenpu.model import Model
 from litenpu.options import HEADS, Options
-from litenpu.preprocessing import Preprocessing
+from litenpu.preprocessing import MODES, Preprocessing
 from litenpu.program import Program
 from litenpu.progress import say, step
 from litenpu.quantiser import Statistics
@@ -61,9 +61,11 @@ def _on_noise(model: Model, config: Config) -> Program:
 
 
 def noise(model: Model | Program, seed: int) -> np.ndarray:
-    """An input map of uniform pixels."""
-    pixels = np.random.default_rng(seed).integers(256, size=model.interface.input.map_shape)
-    return (model.preprocessing or Preprocessing()).normalise(pixels.astype(np.uint8))
+    """An input map of uniform pixels, or of values from 0 to 1 if the input is no photo."""
+    values = np.random.default_rng(seed).random(model.interface.input.map_shape, np.float32)
+    if model.preprocessing:
+        return model.preprocessing.normalise((256 * values).astype(np.uint8))
+    return values
 
 
 def _open(source: PathLike, options: Options, samples: Samples | None) -> Model:
@@ -89,11 +91,14 @@ def _preprocessing(model: Model, options: Options, samples: Samples | None) -> P
         preprocessing = Preprocessing()
     if not preprocessing:
         return None
-    if all(preprocessing.covers(port.to_map(x)) for x in (samples.arrays if samples else ())):
-        return preprocessing
-    if options.preprocessing(None) or photos:
+    channels, arrays = port.map_shape[0], map(port.to_map, samples.arrays if samples else ())
+    fits = channels in MODES and all(map(preprocessing.covers, arrays))
+    if not (fits or photos or options.preprocessing(None)):
+        return None  # The input is no photo, whatever the model's format suggests.
+    preprocessing.per_channel(channels)
+    if not fits:
         raise Error(f"the calibration arrays hold values that no photo gives as {preprocessing}")
-    return None  # The arrays are no photos, and pixels would clip them.
+    return preprocessing
 
 
 def _quantise(model: Model, statistics: Statistics | None, config: Config) -> Program:

@@ -8,6 +8,7 @@ from litenpu.errors import Error
 
 DEBIAN_PACKAGES = {
     "arm-none-eabi-gcc": "gcc-arm-none-eabi",
+    "openFPGALoader": "openfpgaloader",
     "riscv64-unknown-elf-gcc": "gcc-riscv64-unknown-elf",
 }
 """By program, where the package has another name."""

@@ -3,8 +3,8 @@ its DRAM traffic and what the array waited for: as a table, a chart, and a Perfe
 
 import argparse
 import json
-from contextlib import closing
 from dataclasses import asdict, fields
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -46,8 +46,8 @@ def execute(arguments: argparse.Namespace) -> None:
     program = options.program_from(arguments, timing=True)
     make_folder(arguments.out)
     values = program.quantise(sources.noise(program, 0))
-    with closing(open_backend(program, arguments.backend, **settings)) as backend:
-        frame, spans = timeline.record(backend, program.schedule, values)
+    start = partial(open_backend, program, arguments.backend, **settings)
+    frame, spans = timeline.record(start, program.schedule, values)
     assert frame.cycles
     layers = summarise(program, spans, frame.cycles)
     if arguments.json:
@@ -73,6 +73,7 @@ def describe(layer: Layer, program: Program) -> dict[str, Any]:
 def in_words(layers: list[Layer], program: Program) -> str:
     counts = [field.name for field in fields(Layer)[1:]]
     total = Layer("total", *(sum(getattr(layer, name) for layer in layers) for name in counts))
+    total.macs = program.macs  # Averages are convolutions too, but not the model's own MACs.
     rows = [["layer", "utilisation", *COLUMNS.values()]]
     for row in (describe(layer, program) for layer in [*layers, total]):
         rows.append([row["name"], f"{row['utilisation']:.1%}", *(f"{row[c]:,}" for c in COLUMNS)])

@@ -123,5 +123,5 @@ def in_words(report: dict[str, Any]) -> str:
             for each in report["detections"]
         ]
         facts.insert(0, f"{len(rows)} {'box' if len(rows) == 1 else 'boxes'}")
-    title = f"{printable(report['image'])}: {', '.join(facts)}".rstrip()
+    title = f"{printable(report['image'])}: {', '.join(facts)}".removesuffix(": ")
     return "\n".join([title, table([["", *row] for row in rows], left=range(4))]).rstrip()

@@ -12,11 +12,13 @@ from litenpu.text import printable
 COLOURS = ("#0072b2", "#56b4e9", "#e69f00", "#d55e00", "#999999")
 """Okabe and Ito's, which colour-blind readers can tell apart."""
 NAME_LETTERS = 40
+MOST_ROWS = 500
+"""More layers share this height, which bounds the picture's size."""
 
 
 def chart(layers: Sequence[Layer], title: str) -> bytes:
     """A PNG file."""
-    figure = Figure(figsize=(9, 1.8 + 0.2 * len(layers)), layout="constrained")
+    figure = Figure(figsize=(9, 1.8 + 0.2 * min(len(layers), MOST_ROWS)), layout="constrained")
     axes = figure.subplots()
     rows = np.arange(len(layers))
     left = np.zeros(len(layers))

@@ -1,7 +1,8 @@
 """When each command ran."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import closing
 from dataclasses import dataclass
 
 from litenpu.backend import Backend, Frame
@@ -9,7 +10,7 @@ from litenpu.clocks import NPU_CLK_FREQ
 from litenpu.commands import Command, Opcode, Unit
 from litenpu.errors import Error
 from litenpu.graph import Int8
-from litenpu.progress import step
+from litenpu.progress import say
 from litenpu.schedule import Schedule
 from litenpu.status import TRACE_DEPTH, TRACE_TIME_BITS
 
@@ -25,13 +26,21 @@ Timeline = dict[Unit, list[Span]]
 """Each unit's commands, in order."""
 
 
-def record(backend: Backend, schedule: Schedule, values: Int8) -> tuple[Frame, Timeline]:
-    """Run as often as it takes to read the whole trace; the frame is that of the last run."""
+def record(
+    start: Callable[[], Backend], schedule: Schedule, values: Int8
+) -> tuple[Frame, Timeline]:
+    """Run as often as it takes to read the whole trace; the frame is that of the last run.
+
+    Each run has a backend of its own. A simulation that starts afresh refreshes its DRAM at the
+    same cycles, so the pieces of the trace join exactly.
+    """
     commands = schedule.decoded()
     edges: dict[Unit, list[int]] = {unit: [] for unit in Unit}
     entries = 0
     while True:
-        with step(f"Tracing from entry {entries} of at most {2 * len(commands)}"):
+        if entries:
+            say(f"Running again for the trace from entry {entries} of about {2 * len(commands)}")
+        with closing(start()) as backend:
             frame = backend.run(values, trace_skip=entries, decode=False)
         add_edges(edges, frame.trace)
         entries += len(frame.trace)
@@ -44,7 +53,7 @@ def add_edges(edges: dict[Unit, list[int]], trace: Sequence[int]) -> None:
     now = max((times[-1] for times in edges.values() if times), default=0)
     for entry in trace:
         busy, cycle = divmod(entry, 1 << TRACE_TIME_BITS)
-        now = max(now, cycle)  # Runs differ by a few cycles, since DRAM is refreshed meanwhile.
+        now = max(now, cycle)  # Runs on a board differ by a few cycles.
         for unit, times in edges.items():
             if busy >> unit & 1 != len(times) % 2:
                 times.append(now)
@@ -57,7 +66,7 @@ def pair(edges: dict[Unit, list[int]], commands: Sequence[Command]) -> Timeline:
         if len(times) != 2 * len(own):
             raise Error(
                 f"the trace shows {len(times) / 2:g} {unit.name.lower()} commands, "
-                f"and the program has {len(own)}"
+                f"and the program has {len(own)}; on a board, the runs of a long trace can differ"
             )
         timeline[unit] = list(map(Span, own, times[::2], times[1::2]))
     return timeline

@@ -54,7 +54,10 @@ def test_arrays_that_are_no_photos_are_not_clipped_to_pixels(data):
     x = np.random.default_rng(0).normal(size=(1, 3, 56, 56))
     path = data / "models" / "yoloface-50k.cfg"
     program = litenpu.compile(path, [x])
-    assert len(np.unique(program.quantise(x[0]))) > 200
+    name = program.graph.input
+    np.testing.assert_allclose(
+        program.dequantise({name: program.quantise(x[0])})[name], x[0], atol=0.05
+    )
     with Session(program, "reference") as session, pytest.raises(Error, match="not photos"):
         session.run_image(PHOTOS[0])
     with pytest.raises(Error, match="no photo gives"):

@@ -5,11 +5,14 @@ import re
 import runpy
 import shlex
 import sys
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+import pytest
 
+import litenpu
 from litenpu.cli import main
 from litenpu.decoding import iou
 
@@ -55,3 +58,23 @@ def blocks(page, language):
     """The text of each fenced block of a page under docs/."""
     text = (ROOT / "docs" / page).read_text()
     return re.findall(rf"^```{language}\n(.*?)^```", text, re.DOTALL | re.MULTILINE)
+
+
+@pytest.fixture
+def cli(capfd, tmp_path, monkeypatch):
+    """Runs the command line in an empty folder."""
+    monkeypatch.chdir(tmp_path)
+    return partial(invoke, capfd)
+
+
+@pytest.fixture(scope="session")
+def detector():
+    photos = [picture(seed)[0] for seed in range(8)]
+    return litenpu.compile(DETECTOR, photos, "small", head="yolox", labels=["disc", "square"])
+
+
+@pytest.fixture(scope="session")
+def npu(detector, tmp_path_factory):
+    path = tmp_path_factory.mktemp("program") / "shapes.npu"
+    detector.save(path)
+    return path

@@ -8,7 +8,7 @@ import pytest
 import litenpu
 from litenpu import images
 from litenpu.cli.run import describe
-from support.user import invoke, overlap
+from support.user import overlap
 
 SURE = 0.7
 
@@ -40,8 +40,8 @@ def test_outputs_are_exact_and_the_firmware_finds_the_expected_boxes(data, monke
             check_boxes(describe(photo, result, program.labels)["detections"], boxes)
 
 
-def test_run_finds_the_face_in_the_sample(capfd, tmp_path):
-    (report,) = invoke(capfd, "run --json --out", tmp_path).objects
+def test_run_finds_the_face_in_the_sample(cli, tmp_path):
+    (report,) = cli("run --json --out", tmp_path).objects
     (face,) = report["detections"]
     assert face["label"] == "face"
     assert overlap(face["box"], [177, 109, 355, 332]) > 0.85
@@ -50,8 +50,8 @@ def test_run_finds_the_face_in_the_sample(capfd, tmp_path):
     assert images.load_image(drawn).size == images.load_image(report["image"]).size
 
 
-def test_the_original_designs_network_is_exact_within_a_million_cycles(capfd):
-    (row,) = invoke(capfd, "bench yolov3-tiny-face --json").objects
+def test_the_original_designs_network_is_exact_within_a_million_cycles(cli):
+    (row,) = cli("bench yolov3-tiny-face --json").objects
     assert list(row) == ["network", "macs", "cycles", "utilisation", "exact"]
     assert (row["network"], row["macs"], row["exact"]) == ("yolov3-tiny-face", 2_720_959_488, True)
     assert row["cycles"] <= 1_000_000

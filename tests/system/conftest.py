@@ -1,0 +1,3 @@
+from support.user import cli, detector, npu
+
+__all__ = ["cli", "detector", "npu"]
