@@ -8,9 +8,8 @@ from litenpu.config import ALIGNMENT, Config
 from litenpu.errors import Error
 from litenpu.graph import Graph
 from litenpu.schedule import Placement, Schedule
-from litenpu.scheduler import cost, hazards, lanes, residency
+from litenpu.scheduler import cost, hazards, lanes, residency, rewrites
 from litenpu.scheduler.emission import LayerEmitter, resident_buffer
-from litenpu.scheduler.flattening import flatten_input, unflattened
 from litenpu.scheduler.layers import Layer, round_up
 from litenpu.scheduler.lowering import Lowering
 from litenpu.scheduler.residency import Residency
@@ -28,7 +27,9 @@ def schedule(graph: Graph, config: Config, keep: Iterable[str] = ()) -> Schedule
     outputs = list(dict.fromkeys([*graph.outputs, *keep]))
     _check(graph, outputs)
     input_shape = graph.tensors[graph.input].shape
-    graph = flatten_input(graph, config, outputs)
+    graph = rewrites.without_dead_operators(graph, outputs)
+    graph = rewrites.pool_before_concat(graph, outputs)
+    graph = rewrites.flatten_input(graph, config, outputs)
     lowered = Lowering(graph, config, outputs)
     layers = lowered.layers
     lanes.choose_pitches(config, layers)
@@ -58,7 +59,7 @@ def schedule(graph: Graph, config: Config, keep: Iterable[str] = ()) -> Schedule
         config=config,
         commands=commands,
         weights=b"".join(d.ljust(round_up(len(d), ALIGNMENT), b"\0") for d in transfers.constants),
-        input=unflattened(transfers.input, input_shape),
+        input=rewrites.unflattened(transfers.input, input_shape),
         outputs={name: placements[name] for name in outputs},
         output_bytes=transfers.sizes[Region.OUTPUT],
         scratch_bytes=transfers.sizes[Region.SCRATCH],

@@ -4,7 +4,6 @@ A tensor is a *view*: a slot of a map for each channel. Splitting, shuffling and
 make new views; weights follow the slots. A copy is made where the hardware needs another order.
 """
 
-from collections import Counter
 from dataclasses import dataclass, replace
 from itertools import groupby, product
 
@@ -26,7 +25,7 @@ from litenpu.graph import (
     Requantisation,
     Upsample,
 )
-from litenpu.scheduler import convolutions, folding, packing
+from litenpu.scheduler import convolutions, folding, packing, rewrites
 from litenpu.scheduler.layers import Axis, Fold, Layer, Map, Pass, Planes, ceil_div
 from litenpu.scheduler.packing import Slots
 
@@ -58,8 +57,7 @@ class Lowering:
             self.views[graph.input] = self._fresh(np.arange(channels), (height, width))
             self.input = self.views[graph.input].planes.map
 
-        operators = _needed(graph, outputs)
-        uses = Counter([*outputs, *(name for one in operators for name in one.inputs)])
+        operators, uses = graph.operators, rewrites.uses(graph, outputs)
         self._pools = {
             one.inputs[0]: one
             for one in operators
@@ -312,15 +310,6 @@ class Lowering:
     def _fresh(self, slots: Slots, size: tuple[int, ...]) -> View:
         planes = int(slots.max()) // self.config.channels + 1
         return View(Planes(Map(planes, size[0], size[1]), range(planes)), slots)
-
-
-def _needed(graph: Graph, outputs: list[str]) -> list[Operator]:
-    wanted, kept = set(outputs), []
-    for operator in reversed(graph.operators):
-        if operator.output in wanted:
-            wanted.update(operator.inputs)
-            kept.append(operator)
-    return kept[::-1]
 
 
 def _pooled(axis: Axis, size: int, kernel: int, stride: int) -> Axis:

@@ -1,0 +1,89 @@
+"""Rewrites of the graph that change no output byte and save cycles."""
+
+from collections import Counter
+from dataclasses import replace
+from itertools import groupby
+
+import numpy as np
+
+from litenpu.config import PIXEL_BYTES, Config
+from litenpu.graph import Concat, Conv, Graph, MaxPool, Operator
+from litenpu.schedule import Placement
+from litenpu.scheduler.layers import ceil_div
+
+
+def uses(graph: Graph, outputs: list[str]) -> Counter[str]:
+    return Counter([*outputs, *(name for one in graph.operators for name in one.inputs)])
+
+
+def without_dead_operators(graph: Graph, outputs: list[str]) -> Graph:
+    wanted, kept = set(outputs), []
+    for operator in reversed(graph.operators):
+        if operator.output in wanted:
+            wanted.update(operator.inputs)
+            kept.append(operator)
+    return replace(graph, operators=tuple(reversed(kept)))
+
+
+def pool_before_concat(graph: Graph, outputs: list[str]) -> Graph:
+    """Pools each member as soon as it is made, so that the large concatenation never exists."""
+    tensors, counts = dict(graph.tensors), uses(graph, outputs)
+    concats = {one.output: one for one in graph.operators if isinstance(one, Concat)}
+    following: dict[str, list[Operator]] = {}
+    replaced: dict[str, Operator] = {}
+    for pool in graph.operators:
+        if isinstance(pool, MaxPool) and pool.inputs[0] in concats and counts[pool.inputs[0]] == 1:
+            members = concats[pool.inputs[0]].inputs
+            names = tuple(f"{pool.output}\0{at}" for at in range(len(members)))
+            for member, name in zip(members, names, strict=True):
+                shape = (tensors[member].shape[0], *tensors[pool.output].shape[1:])
+                tensors[name] = replace(tensors[member], shape=shape)
+                following.setdefault(member, []).append(
+                    replace(pool, inputs=(member,), output=name)
+                )
+            replaced[pool.output] = Concat(name=pool.name, inputs=names, output=pool.output)
+
+    operators = following.get(graph.input, [])
+    for output, parts in groupby(graph.operators, lambda one: one.output):
+        operators += [replaced[output]] if output in replaced else parts
+        operators += following.get(output, [])
+    rewritten = replace(graph, tensors=tensors, operators=tuple(operators))
+    return without_dead_operators(rewritten, outputs)
+
+
+def flatten_input(graph: Graph, config: Config, outputs: list[str]) -> Graph:
+    """An input that only fully connected layers read becomes one row of full vectors."""
+    tensor = graph.tensors[graph.input]
+    channels, height, width = tensor.shape
+    vectors = ceil_div(channels * height * width, config.channels)
+
+    def reads_all(operator: Operator) -> bool:
+        return (
+            isinstance(operator, Conv)
+            and operator.weights.shape[1:] == tensor.shape
+            and (operator.padding, operator.dilation, operator.part) == ((0, 0), (1, 1), None)
+            and graph.tensors[operator.output].shape[1:] == (1, 1)
+        )
+
+    def flattened(operator: Operator) -> Operator:
+        if not (isinstance(operator, Conv) and graph.input in operator.inputs):
+            return operator
+        flat = operator.weights.transpose(0, 2, 3, 1).reshape(len(operator.weights), -1)
+        flat = np.pad(flat, ((0, 0), (0, -flat.shape[1] % config.channels)))
+        weights = flat.reshape(-1, 1, vectors, config.channels).transpose(0, 3, 1, 2)
+        return replace(operator, weights=weights, pad_value=np.zeros(config.channels, np.int8))
+
+    readers = [operator for operator in graph.operators if graph.input in operator.inputs]
+    possible = min(channels, config.channels) > PIXEL_BYTES and graph.input not in outputs
+    if not (possible and vectors < config.bank_depth // 4 and all(map(reads_all, readers))):
+        return graph
+    flat_input = replace(tensor, shape=(config.channels, 1, vectors))
+    operators = tuple(map(flattened, graph.operators))
+    return replace(graph, tensors=graph.tensors | {graph.input: flat_input}, operators=operators)
+
+
+def unflattened(flat: Placement, shape: tuple[int, int, int]) -> Placement:
+    """The same bytes, as the tensor of `shape` that the caller has."""
+    if flat.shape == shape:
+        return flat
+    return replace(flat, shape=shape, depth=shape[0], row_bytes=shape[0] * shape[2])
