@@ -12,9 +12,8 @@ from litenpu import images
 from litenpu.errors import Error
 from litenpu.files import PathLike, explained
 from litenpu.interface import Port
-from litenpu.preprocessing import Preprocessing
+from litenpu.preprocessing import Preprocessing, as_reals
 from litenpu.progress import track
-from litenpu.session import as_reals
 
 Calibration = PathLike | Iterable[PathLike | Image.Image | ArrayLike]
 

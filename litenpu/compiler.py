@@ -86,12 +86,13 @@ def _adjust(program: Program, config: Config, options: Options) -> Program:
 
 
 def _cached(name: str) -> Program:
-    from litenpu import sources
-
     folder = cache_folder("programs")
     path = folder / f"{name}.{_compiler_digest()}.npu"
     with suppress(Error):  # Absent or damaged.
         return load(path)
+
+    from litenpu import sources
+
     program = sources.build(name, Options(), None, get_config(DEFAULT_CONFIG))
     for stale in folder.glob(f"{name}.*.npu"):
         stale.unlink(missing_ok=True)

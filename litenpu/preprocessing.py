@@ -1,10 +1,10 @@
-"""How a photo becomes a model's input."""
+"""How a photo, or a user's array, becomes a model's input."""
 
 import math
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from litenpu.errors import Error
 
@@ -66,3 +66,14 @@ class Preprocessing:
 
     def _reorder(self, values: NDArray) -> NDArray:
         return values[::-1] if self.order == "bgr" else values
+
+
+def as_reals(values: ArrayLike) -> NDArray[np.float32]:
+    """A user's input, which must be an array of finite numbers."""
+    try:
+        array = np.asarray(values, np.float32)
+    except (TypeError, ValueError) as error:
+        raise Error(f"an input must be an array of numbers: {error}") from error
+    if not np.isfinite(array).all():
+        raise Error("an input holds values that are infinite or not a number")
+    return array

@@ -68,7 +68,7 @@ def decode(kind: Any, value: Any, block: memoryview, where: str) -> Any:
     if is_dataclass(kind):
         return _record(kind, dict(_expect(value, dict, where)), block, where)
     if kind is float:
-        if type(value) not in (int, float) or not abs(value) <= 2.0**127:
+        if not isinstance(value, int | float) or not abs(value) <= 2.0**127:
             raise Error(f"{where} is not a finite number")
         return float(value)
     if kind in (bool, int, str):

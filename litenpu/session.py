@@ -15,7 +15,7 @@ from litenpu.errors import Error
 from litenpu.files import PathLike
 from litenpu.graph import Int8
 from litenpu.heads import Classification, Detection, HeadKind
-from litenpu.preprocessing import Preprocessing
+from litenpu.preprocessing import Preprocessing, as_reals
 from litenpu.program import Program
 from litenpu.progress import say
 
@@ -194,14 +194,3 @@ def require_photos(program: "Program | Model") -> Preprocessing:
             "calibrate it on photos, or give its mean and scale"
         )
     return program.preprocessing
-
-
-def as_reals(values: ArrayLike) -> NDArray[np.float32]:
-    """A user's input, which must be an array of finite numbers."""
-    try:
-        array = np.asarray(values, np.float32)
-    except (TypeError, ValueError) as error:
-        raise Error(f"an input must be an array of numbers: {error}") from error
-    if not np.isfinite(array).all():
-        raise Error("an input holds values that are infinite or not a number")
-    return array

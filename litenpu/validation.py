@@ -10,6 +10,8 @@ from litenpu.graph import Graph
 from litenpu.heads import Head, HeadKind
 from litenpu.interface import Interface
 
+Sizes = tuple[int, ...]
+
 LONGEST = 2**16
 """Bound on a map's height and width, and on any stride, dilation or padding."""
 LARGEST_MAP = 2**28
@@ -26,7 +28,7 @@ def _require(holds: object, problem: str) -> None:
         raise Error(problem)
 
 
-def _check_array(values: np.ndarray, dtype: type, shape: tuple[int, ...], what: str) -> None:
+def _check_array(values: np.ndarray, dtype: type, shape: Sizes, what: str) -> None:
     _require(
         (values.dtype, values.shape) == (dtype, shape),
         f"{what}: found {values.dtype}{values.shape}, expected {np.dtype(dtype)}{shape}",
@@ -67,9 +69,6 @@ def _check_operator(operator: ops.Operator, graph: Graph) -> None:
     count = {ops.Add: 2, ops.Gate: 2, ops.Concat: max(1, len(shapes))}.get(type(operator), 1)
     _require(len(shapes) == count, f"it has {len(shapes)} inputs, not {count}")
     first, output = shapes[0], graph.tensors[operator.output].shape
-    if isinstance(operator, ops.Conv | ops.MaxPool):
-        _check_range((operator.stride, operator.dilation), 1, LONGEST, "stride and dilation")
-        _check_range(operator.padding, -LONGEST, LONGEST, "padding")
     if isinstance(operator, ops.Conv | ops.Add | ops.Gate):
         _check_requantisation(operator.requantisation, output[0])
     fits = True
@@ -77,7 +76,7 @@ def _check_operator(operator: ops.Operator, graph: Graph) -> None:
         case ops.Conv():
             _check_conv(operator, first, output)
         case ops.MaxPool():
-            _check_range(operator.kernel, 1, LONGEST, "the kernel")
+            _check_window(operator, operator.kernel, first, output)
             fits = first[0] == output[0]
         case ops.Add():
             _check_array(operator.weights, np.int8, (2, output[0]), "weights")
@@ -99,13 +98,26 @@ def _check_operator(operator: ops.Operator, graph: Graph) -> None:
     _require(fits, f"inputs shaped {shapes} do not give {output}")
 
 
-def _check_conv(conv: ops.Conv, source: tuple[int, ...], output: tuple[int, ...]) -> None:
+def _check_window(
+    placed: ops.Conv | ops.MaxPool, kernel: Sizes, source: Sizes, output: Sizes
+) -> None:
+    _check_range(
+        (kernel, placed.stride, placed.dilation), 1, LONGEST, "kernel, stride and dilation"
+    )
+    _check_range(placed.padding, -LONGEST, LONGEST, "padding")
+    axes = zip(output[1:], placed.stride, kernel, placed.dilation, strict=True)
+    covered = math.prod((size - 1) * step + (taps - 1) * gap + 1 for size, step, taps, gap in axes)
+    _check_range(source[0] * covered, 1, 2 * LARGEST_MAP, "the size of its padded input")
+
+
+def _check_conv(conv: ops.Conv, source: Sizes, output: Sizes) -> None:
     divides = conv.groups > 0 and source[0] % conv.groups == output[0] % conv.groups == 0
     _require(divides, f"{conv.groups} groups do not divide its channels")
     _require(conv.weights.ndim == 4 and conv.weights.size, "its weights have no kernel")
     shape = (output[0], source[0] // conv.groups, *conv.weights.shape[2:])
     _check_array(conv.weights, np.int8, shape, "weights")
     _check_range(conv.weights, -ops.WEIGHT_LIMIT, ops.WEIGHT_LIMIT, "weights")
+    _check_window(conv, shape[2:], source, output)
     _check_array(conv.pad_value, np.int8, source[:1], "pad values")
     if part := conv.part:
         _check_range((part.step, part.size), 1, LONGEST, "its part's step and size")

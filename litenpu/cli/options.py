@@ -3,13 +3,13 @@
 import argparse
 import os
 from collections.abc import Iterable
-from dataclasses import fields
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
 
 from litenpu import compiler
 from litenpu.backend import BACKENDS, DEFAULT_BACKEND
-from litenpu.config import CONFIGS, DEFAULT_CONFIG
+from litenpu.config import CONFIGS, DEFAULT_CONFIG, Config, get_config
 from litenpu.errors import Error
 from litenpu.options import HEADS, Options
 from litenpu.preprocessing import ORDERS, RESIZES
@@ -48,10 +48,29 @@ def anchors(text: str) -> list[tuple[float, float]]:
     return list(zip(values[::2], values[1::2], strict=True))
 
 
+def config(text: str) -> Config:
+    """A configuration's name, and any changes to it: small,pixels=4,banks=5."""
+    name, *changes = text.split(",")
+    try:
+        base = get_config(name)
+        values: dict[str, Any] = {"name": text}
+        for key, _, value in (change.strip().partition("=") for change in changes):
+            if key not in base.geometry or not value.isdecimal():
+                raise Error(f"a change is NAME=NUMBER, for one of {', '.join(base.geometry)}")
+            values[key] = int(value)
+        return replace(base, **values)
+    except Error as error:
+        raise argparse.ArgumentTypeError(str(error)) from error
+
+
 def add_config(parser: argparse.ArgumentParser) -> None:
     """`--config` is None unless given, so that a `.npu` can supply its own."""
     parser.add_argument(
-        "--config", choices=CONFIGS, help=f"the accelerator's size (default: {DEFAULT_CONFIG})"
+        "--config",
+        type=config,
+        metavar="C",
+        help=f"the accelerator's size: {', '.join(CONFIGS)}, or one with changes, "
+        f"such as small,pixels=4,banks=5 (default: {DEFAULT_CONFIG})",
     )
 
 
@@ -105,21 +124,21 @@ def backend_options(arguments: argparse.Namespace) -> dict[str, Any]:
     return given
 
 
-def options_from(arguments: argparse.Namespace, **more: bool) -> Options:
+def options_from(arguments: argparse.Namespace, **more: Any) -> Options:
     names = {field.name for field in fields(Options)}
     return Options(
         **{name: value for name, value in vars(arguments).items() if name in names}, **more
     )
 
 
-def program_from(arguments: argparse.Namespace, **more: bool) -> Program:
+def program_from(arguments: argparse.Namespace, **more: Any) -> Program:
     """The program that `add_model`'s options describe. A `.npu` must be for the `--config`."""
     model, wanted, options = arguments.model, arguments.config, options_from(arguments, **more)
     if not compiler.is_compiled(model):
         return compiler.prepare(model, arguments.calibrate, wanted, options)
     program = compiler.prepare(model, arguments.calibrate, None, options)
     if wanted:
-        program.check_hardware(CONFIGS[wanted].geometry)
+        program.check_hardware(wanted.geometry)
     return program
 
 

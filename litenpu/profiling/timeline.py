@@ -77,7 +77,7 @@ def perfetto(timeline: Timeline, layers: Sequence[str]) -> str:
     microseconds = 1e6 / NPU_CLK_FREQ
     events: list[dict[str, object]] = []
     for unit, spans in timeline.items():
-        track = {"pid": 1, "tid": unit + 1}
+        track: dict[str, object] = {"pid": 1, "tid": unit + 1}
         events.append({"ph": "M", "name": "thread_name", "args": {"name": unit.name}} | track)
         events += [
             {

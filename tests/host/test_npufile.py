@@ -89,7 +89,7 @@ def places(value):
             yield from places(value[key])
 
 
-ODD_VALUES = [None, True, -1, 0, 1, 3, 2**31, 10**30, 0.5, float("nan"), "", "stem", [], [0], {}]
+ODD_VALUES = [None, True, -1, 0, 1, 3, 60000, 10**30, 0.5, float("nan"), "", "stem", [], [0], {}]
 
 
 @pytest.mark.parametrize("seed", range(4))

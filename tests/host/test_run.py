@@ -127,6 +127,9 @@ def test_without_a_head_the_outputs_are_described(cli):
         ("compile {npu} -o {npu}", "is an input"),
         ("compile {npu} -o notes.txt", "must end in .npu"),
         ("compile {npu} -o notes.txt/x.npu", "notes.txt"),
+        ("compile {npu} --config small,pixels=4", "Config.banks is 3; it can be 5"),
+        ("compile {npu} --config small,dsps=4", "one of pixels, channels"),
+        ("compile {npu} --config large", "unknown configuration 'large'"),
         ("bench resnet", "unknown network 'resnet'"),
     ],
 )
