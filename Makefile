@@ -36,5 +36,5 @@ system-packages:
 
 .venv/installed: pyproject.toml | system-packages
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --editable '.[test]'
+	$(BIN)/pip install --quiet --editable '.[boards,test]'
 	touch $@
