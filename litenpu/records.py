@@ -15,6 +15,7 @@ from litenpu import graph
 from litenpu.errors import Error
 
 DTYPES = ("|i1", "|u1", "<i4", "<f4")
+LARGEST = float(np.finfo(np.float32).max)
 OPERATORS = {
     kind.__name__: kind
     for kind in vars(graph).values()
@@ -68,7 +69,7 @@ def decode(kind: Any, value: Any, block: memoryview, where: str) -> Any:
     if is_dataclass(kind):
         return _record(kind, dict(_expect(value, dict, where)), block, where)
     if kind is float:
-        if not isinstance(value, int | float) or not abs(value) <= 2.0**127:
+        if type(value) not in (int, float) or not -LARGEST <= value <= LARGEST:
             raise Error(f"{where} is not a finite number")
         return float(value)
     if kind in (bool, int, str):

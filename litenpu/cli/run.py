@@ -8,7 +8,7 @@ from typing import Any
 from litenpu import compiler, images
 from litenpu.backend import Mode
 from litenpu.cli import complain, options
-from litenpu.clocks import duration
+from litenpu.clocks import SYS_CLK_FREQ, duration, milliseconds
 from litenpu.drawing import Album, draw_boxes
 from litenpu.errors import Error
 from litenpu.files import make_folder
@@ -56,7 +56,7 @@ def execute(arguments: argparse.Namespace) -> None:
                 continue
             result = session.run_image(photo)
             report = describe(str(path), result, labels)
-            print(json.dumps(report) if arguments.json else in_words(report), flush=True)
+            print(json.dumps(report) if arguments.json else in_words(report, result), flush=True)
             if album and result.detections is not None:
                 saved = album.add(path, draw_boxes(photo, result.detections, labels))
                 say(f"Wrote {saved}")
@@ -103,8 +103,10 @@ def describe(image: str, result: Result, labels: tuple[str, ...]) -> dict[str, A
     return report
 
 
-def in_words(report: dict[str, Any]) -> str:
-    facts = [duration(report["cycles"])] if report["cycles"] else []
+def in_words(report: dict[str, Any], result: Result) -> str:
+    facts = [duration(result.cycles)] if result.cycles else []
+    if result.decode_cycles:
+        facts.append(f"then {milliseconds(result.decode_cycles, SYS_CLK_FREQ):.2f} ms on the CPU")
     if "outputs" in report:
         facts.insert(0, "no head was recognised (see --head)")
         rows = [
