@@ -5,13 +5,16 @@ SYSTEM_PACKAGES := g++ gcc-arm-none-eabi gcc-riscv64-unknown-elf libevent-dev li
 	libnewlib-dev make python3-venv verilator yosys zlib1g-dev
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 
-.PHONY: run test lint setup system-packages
+.PHONY: run test accuracy lint setup system-packages
 
 run: setup
 	$(BIN)/litenpu run
 
 test: setup
 	$(BIN)/pytest -n 2
+
+accuracy: setup
+	PYTHONPATH=tests $(BIN)/python -m support.accuracy "$(LITENPU_TEST_DATA)"
 
 # mypy does not follow package-dir, so it reads a tree of links shaped like the installed package.
 lint: setup
