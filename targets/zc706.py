@@ -12,7 +12,6 @@ from litex.build.io import DifferentialInput
 from litex.gen import LiteXModule
 from litex.soc.cores.clock import S7IDELAYCTRL, S7MMCM, S7PLL
 from litex.soc.cores.led import LedChaser
-from litex.soc.cores.uart import UARTCrossover
 from litex.soc.integration.builder import Builder
 from litex.soc.integration.soc_core import SoCCore
 from migen import ClockDomain, Instance, Signal
@@ -26,7 +25,13 @@ from litenpu.firmware.zynq import compile_driver
 from litenpu.progress import say
 from litenpu.soc.npu import add_npu
 from litenpu.soc.system import SOC_DEFAULTS, add_dram, speed_up_cpu
-from litenpu.targets.command import check_reachable, litex_errors, make_parser, write_project
+from litenpu.targets.common import (
+    check_reachable,
+    drop_unread_output,
+    litex_errors,
+    make_parser,
+    write_project,
+)
 from litenpu.targets.xilinx import constraints, jtag, vivado, zynq
 from litenpu.targets.xilinx.fit import Fit
 from litenpu.targets.xilinx.parts import DEFAULT_PART, PARTS
@@ -34,8 +39,6 @@ from litenpu.targets.xilinx.synthesis import synthesise
 from litenpu.targets.xilinx.zc706_platform import BANKS, Platform
 from litenpu.tools import require
 
-IDELAY_CLK_FREQ = 200_000_000
-CONSOLE_PATIENCE_SECONDS = 1
 BOARD_DEFAULTS = {"ident": "LiteNPU on the ZC706", "uart_name": "crossover", "with_jtagbone": True}
 """The board's UART is wired to the ARM alone, so the console and the bridge go over JTAG."""
 
@@ -46,9 +49,9 @@ class CRG(LiteXModule):
     def __init__(self, platform: Platform, sys_clk_freq: int, npu_clk_freq: int) -> None:
         self.rst = Signal()
         self.cd_sys, self.cd_npu = ClockDomain("sys"), ClockDomain("npu")
-        self.cd_sys4x, self.cd_idelay = ClockDomain("sys4x", True), ClockDomain("idelay")
+        self.cd_sys4x, self.cd_clk200 = ClockDomain("sys4x", reset_less=True), ClockDomain("clk200")
 
-        pads, unbuffered, reference = platform.request("clk200"), Signal(), Signal(name="reference")
+        pads, unbuffered, reference = platform.request("clk200"), Signal(), self.cd_clk200.clk
         self.specials += [
             DifferentialInput(pads.p, pads.n, unbuffered),
             Instance("BUFG", i_I=unbuffered, o_O=reference),
@@ -58,20 +61,20 @@ class CRG(LiteXModule):
         for synthesiser in (pll, mmcm):
             synthesiser.register_clkin(reference, platform.default_clk_freq)
             self.comb += synthesiser.reset.eq(reset)
-        pll.create_clkout(self.cd_sys, sys_clk_freq, with_reset=False)
-        pll.create_clkout(self.cd_sys4x, 4 * sys_clk_freq, with_reset=False)
-        pll.create_clkout(self.cd_idelay, IDELAY_CLK_FREQ)
-        mmcm.create_clkout(self.cd_npu, npu_clk_freq, with_reset=False, margin=1e-3)
+        options = {"with_reset": False, "margin": 1e-3}
+        pll.create_clkout(self.cd_sys, sys_clk_freq, **options)
+        pll.create_clkout(self.cd_sys4x, 4 * sys_clk_freq, **options)
+        mmcm.create_clkout(self.cd_npu, npu_clk_freq, **options)
         check_reachable(pll, "--sys-clk-freq", sys_clk_freq)
         check_reachable(mmcm, "--npu-clk-freq", npu_clk_freq)
-        for domain in (self.cd_sys, self.cd_npu):
+        for domain in (self.cd_sys, self.cd_npu, self.cd_clk200):
             self.specials += AsyncResetSynchronizer(domain, ~(pll.locked & mmcm.locked))
-        self.idelayctrl = S7IDELAYCTRL(self.cd_idelay)
+        self.idelayctrl = S7IDELAYCTRL(self.cd_clk200)
 
         for clock in (
             vivado.Clock("sys", self.cd_sys.clk, sys_clk_freq, "--sys-clk-freq"),
             vivado.Clock("npu", self.cd_npu.clk, npu_clk_freq, "--npu-clk-freq"),
-            vivado.Clock("reference", reference, platform.default_clk_freq),
+            vivado.Clock("clk200", reference, platform.default_clk_freq),
         ):
             platform.toolchain.add_unrelated_clock(clock)
 
@@ -104,16 +107,14 @@ class BaseSoC(SoCCore):
             platform.request("ddram"),
             memtype="DDR3",
             sys_clk_freq=sys_clk_freq,
-            iodelay_clk_freq=IDELAY_CLK_FREQ,
+            iodelay_clk_freq=platform.default_clk_freq,
         )
         size = zynq.DRAM_BYTES if self.has_arm else None
         add_dram(self, self.ddrphy, MT8JTF12864(sys_clk_freq, "1:4"), l2_size, size=size)
         add_npu(self, variant, clock_domain="npu", clk_freq=npu_clk_freq)
         self.leds = LedChaser(platform.request_all("user_led"), sys_clk_freq)
 
-        if isinstance(getattr(self, "uart", None), UARTCrossover):
-            # With no terminal to take its banner, the BIOS would never start the DRAM.
-            self.uart.add_auto_tx_flush(sys_clk_freq, CONSOLE_PATIENCE_SECONDS)
+        drop_unread_output(self)
         for phy in (getattr(self, name, None) for name in ("jtagbone_phy", "uart_phy")):
             if phy is not None and hasattr(phy, "cd_jtag"):
                 clock = vivado.Clock("jtag", phy.cd_jtag.clk, jtag.TCK_FREQ)

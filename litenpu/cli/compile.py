@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from litenpu import compiler
+from litenpu import compiler, resources
 from litenpu.cli import options
 from litenpu.clocks import duration
 from litenpu.errors import Error
@@ -38,6 +38,7 @@ def report(program: Program) -> list[tuple[str, str]]:
     cycles = schedule.estimated_cycles
     classes = "" if head.kind is HeadKind.NONE else f", classes: {head.classes}"
     tail = interface.tail_nodes or ("nothing",)
+    size = resources.estimate(program.config)
     return [
         ("Model", f"{program.name}, {program.macs:,} MACs"),
         ("Input", f"{interface.input.name} {interface.input.shape}"),
@@ -45,6 +46,7 @@ def report(program: Program) -> list[tuple[str, str]]:
         ("Outputs", ", ".join(interface.outputs)),
         ("Head", head.kind.name.lower() + classes),
         ("Accelerator", f"{program.config.name}, {program.config.macs:,} MACs a cycle"),
+        ("Resources", f"about {size.dsp:,} DSP48E1 and {size.bram36:g} BRAM36"),
         ("Commands", f"{schedule.length:,} for {len(schedule.layers)} layers"),
         (
             "Memory",

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from litenpu.config import Config
 from litenpu.errors import Error
 from litenpu.targets.xilinx.parts import Part
-from litenpu.targets.xilinx.synthesis import Measurements
+from litenpu.targets.xilinx.synthesis import ACCELERATOR, Measurements
 from litenpu.text import table
 
 SHARES = {"dsp": 0.95, "bram36": 0.85, "lut": 0.60, "ff": 1.0}
@@ -66,7 +66,7 @@ class Fit:
         cells = measured.cells
         self.resources = resources(cells)
         array_dsps = sum(
-            cells[name] * inner["DSP48E1"]
+            measured.module_cells[ACCELERATOR][name] * inner["DSP48E1"]
             for name, inner in measured.module_cells.items()
             if name.startswith("litenpu_mac_lane")
         )

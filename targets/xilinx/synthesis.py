@@ -9,6 +9,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from math import prod
 from pathlib import Path
 from typing import Any
 
@@ -27,7 +28,7 @@ _SYNTHESIS = """\
 {synthesise} -top {top} -run :map_memory
 json -o {folder}/memories.json litenpu_*/t:$mem_v2
 {synthesise} -top {top} -run map_memory:
-tee -q -o {folder}/cells.json stat -json
+tee -q -o {folder}/cells.json stat -json -top {top}
 select -write {folder}/block_rams.txt t:RAMB*
 hierarchy -top {accelerator}
 setattr -unset src
@@ -54,9 +55,9 @@ json -o timed.json
 @dataclass(frozen=True)
 class Measurements:
     cells: Counter[str]
-    """Of the whole design, by type. Placed modules are counted beside what they hold."""
+    """Of the whole design, by type."""
     module_cells: dict[str, Counter[str]]
-    """The same for one copy of each module."""
+    """Of each module itself; the modules that it places count as cells."""
     outside_block_ram: dict[str, int]
     """The bits of each of the accelerator's memories that became LUT RAM or flip-flops."""
     logic_delay_ns: float
@@ -81,11 +82,11 @@ def synthesise(sources: Sequence[Path], top: str, workplace: Path) -> Measuremen
     with step("Timing the accelerator"):
         script = _TIMING.format(lut_ram=_LUT_RAM_TIMING, accelerator=ACCELERATOR)
         _yosys(script, folder / "timing.ys", folder)
-        timed = json.loads((folder / "timed.json").read_bytes())["modules"][ACCELERATOR]
+        timed = _modules(folder / "timed.json")[ACCELERATOR]
     for large in ("accelerator.il", "timed.json"):
         (folder / large).unlink()
     return Measurements(
-        *_count(folder, top), _outside_block_ram(folder), _delay(folder), *_busiest(timed)
+        *_count(folder), _outside_block_ram(folder), _delay(folder), *_busiest(timed)
     )
 
 
@@ -94,31 +95,25 @@ def _yosys(script: str, path: Path, workplace: Path) -> None:
     run_tool(["yosys", "-q", "-l", path.with_suffix(".log"), path], workplace)
 
 
-def _count(folder: Path, top: str) -> tuple[Counter[str], dict[str, Counter[str]]]:
-    modules = {
+def _modules(path: Path) -> Any:
+    return json.loads(path.read_bytes())["modules"]
+
+
+def _count(folder: Path) -> tuple[Counter[str], dict[str, Counter[str]]]:
+    # Yosys 0.23 prints lines of the hierarchy in the middle of its JSON.
+    report = json.loads(re.sub(r"(?m)^ +\w+ +\d+$", "", (folder / "cells.json").read_text()))
+    return Counter(report["design"]["num_cells_by_type"]), {
         name.removeprefix("\\"): Counter(module["num_cells_by_type"])
-        for name, module in json.loads((folder / "cells.json").read_text())["modules"].items()
+        for name, module in report["modules"].items()
     }
-
-    def below(name: str) -> Counter[str]:
-        total = modules[name].copy()
-        for kind in modules.keys() & modules[name].keys():
-            total.update({inner: modules[name][kind] * n for inner, n in below(kind).items()})
-        return total
-
-    return below(top), {name: below(name) for name in modules}
 
 
 def _outside_block_ram(folder: Path) -> dict[str, int]:
     # A memory's blocks are named after it: module/memory.row.column
-    blocks = (folder / "block_rams.txt").read_text().split()
-    mapped = {block.rsplit(".", 2)[0] for block in blocks}
+    mapped = {block.rsplit(".", 2)[0] for block in (folder / "block_rams.txt").read_text().split()}
     memories = {
-        f"{module_name}/{name}": int(cell["parameters"]["SIZE"], 2)
-        * int(cell["parameters"]["WIDTH"], 2)
-        for module_name, module in json.loads((folder / "memories.json").read_text())[
-            "modules"
-        ].items()
+        f"{module_name}/{name}": prod(int(cell["parameters"][key], 2) for key in ("SIZE", "WIDTH"))
+        for module_name, module in _modules(folder / "memories.json").items()
         for name, cell in module["cells"].items()
     }
     return {name: bits for name, bits in memories.items() if name not in mapped}

@@ -1,4 +1,4 @@
-"""What the boards' commands share."""
+"""What the boards share."""
 
 import argparse
 import math
@@ -11,12 +11,15 @@ from typing import Any
 
 from litex.build.generic_platform import ConstraintError, GenericPlatform
 from litex.build.parser import LiteXArgumentParser
+from litex.soc.cores.uart import UARTCrossover
 from litex.soc.integration.builder import Builder
-from litex.soc.integration.soc import SoCError
+from litex.soc.integration.soc import LiteXSoC, SoCError
 
 from litenpu.errors import Error
 from litenpu.soc.system import SOC_DEFAULTS
 from litenpu.tools import require, search_path
+
+CONSOLE_PATIENCE_SECONDS = 1
 
 
 def frequency(text: str) -> int:
@@ -41,10 +44,18 @@ def make_parser(
 
 
 def check_reachable(pll: Any, flag: str, hertz: int) -> None:
+    outputs = dict(pll.clkouts)
     try:
         pll.compute_config()
     except ValueError as error:
         raise Error(f"the PLL cannot make {flag} {hertz / 1e6:g}e6; try a rounder one") from error
+    pll.clkouts = outputs  # The search adds an ECP5's feedback output.
+
+
+def drop_unread_output(soc: LiteXSoC) -> None:
+    """With no terminal on the bridge to take its banner, the BIOS would never start the DRAM."""
+    if isinstance(getattr(soc, "uart", None), UARTCrossover):
+        soc.uart.add_auto_tx_flush(soc.sys_clk_freq, CONSOLE_PATIENCE_SECONDS)
 
 
 def write_project(builder: Builder, **options: Any) -> None:
