@@ -28,7 +28,7 @@ class Loaded:
     def __init__(self, link: Link, program: Program, trusted: bool = False) -> None:
         if (version := link.get("format_version")) != FORMAT_VERSION:
             raise Error(f"the SoC takes commands of format {version}, not {FORMAT_VERSION}")
-        check_geometry(program, {name: link.get(name) for name in program.config.geometry})
+        program.check_hardware({name: link.get(name) for name in program.config.geometry})
         self.link, self.program = link, program
         self.bundle = bundle = Bundle(program, trusted=trusted)
         if bundle.end > link.map.memory.size:
@@ -72,19 +72,6 @@ class Loaded:
             self.link.set("trace_index", index)
             entries.append(self.link.get("trace_entry"))
         return tuple(entries)
-
-
-def check_geometry(program: Program, hardware: dict[str, int]) -> None:
-    differences = [
-        f"{name} is {hardware[name]}, not {value}"
-        for name, value in program.config.geometry.items()
-        if hardware[name] != value
-    ]
-    if differences:
-        raise Error(
-            f"{program.name} is compiled for other hardware ({program.config.name}): "
-            f"in this SoC, {'; '.join(differences)}"
-        )
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,10 @@
 
 import os
 import shutil
+import subprocess
 import sysconfig
+from collections.abc import Sequence
+from pathlib import Path
 
 from litenpu.errors import Error
 
@@ -10,8 +13,13 @@ DEBIAN_PACKAGES = {
     "arm-none-eabi-gcc": "gcc-arm-none-eabi",
     "openFPGALoader": "openfpgaloader",
     "riscv64-unknown-elf-gcc": "gcc-riscv64-unknown-elf",
+    "setpriv": "util-linux",
 }
 """By program, where the package has another name."""
+TOOL_SECONDS = 3600
+LOG_LINES = 20
+BOUND_TO_US = ("setpriv", "--pdeathsig", "TERM")
+"""A command after this ends with the calling thread, even if that is killed."""
 
 
 def missing(what: list[str], packages: list[str]) -> Error:
@@ -32,3 +40,28 @@ def require(*programs: str) -> None:
 def search_path() -> str:
     """A PATH with this Python's own programs, such as Meson, even outside its environment."""
     return os.pathsep.join([sysconfig.get_path("scripts"), os.environ["PATH"]])
+
+
+def run_tool(command: Sequence[str | Path], folder: Path) -> str:
+    """Run a build tool in `folder` and return what it printed. It never outlives this process."""
+    environment = os.environ | {"PATH": search_path(), "PYTHONHASHSEED": "0", "MAKEFLAGS": ""}
+    name = Path(command[0]).name
+    with subprocess.Popen(
+        [*BOUND_TO_US, *command],
+        cwd=folder,
+        env=environment,
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        errors="replace",
+    ) as tool:
+        try:
+            output, _ = tool.communicate(timeout=TOOL_SECONDS)
+        except subprocess.TimeoutExpired as error:
+            raise Error(f"{name} did not finish within {TOOL_SECONDS} s") from error
+        finally:
+            tool.terminate()  # Not kill: make passes this signal on to its compilers.
+    if tool.returncode:
+        ending = "\n".join(output.splitlines()[-LOG_LINES:])
+        raise Error(f"{name} failed:\n{ending}")
+    return output

@@ -16,9 +16,9 @@ from importlib.resources import files
 from pathlib import Path
 
 from litenpu.firmware.headers import headers
-from litenpu.sim.cache import cached, final_place, run_tool
+from litenpu.sim.cache import cached, final_place
 from litenpu.sim.system import System
-from litenpu.tools import require
+from litenpu.tools import require, run_tool
 
 GATEWARE_SOURCES = {
     "litenpu": ["commands.py", "config.py", "graph.py", "status.py"],

@@ -2,8 +2,6 @@
 
 import os
 import shutil
-import subprocess
-import sysconfig
 from collections.abc import Callable, Sequence
 from hashlib import sha256
 from pathlib import Path
@@ -13,14 +11,11 @@ from filelock import FileLock, Timeout
 from litenpu.errors import Error
 from litenpu.files import cache_folder, explained
 from litenpu.progress import step
+from litenpu.tools import TOOL_SECONDS, run_tool  # noqa: F401
 
 KEPT = 40
 """Products of one kind; the least recently used go first."""
 ATTEMPTS = 5
-TOOL_SECONDS = 3600
-LOG_LINES = 20
-BOUND_TO_US = ("setpriv", "--pdeathsig", "TERM")
-"""A command after this ends with the calling thread, even if that is killed."""
 
 
 def cached(
@@ -82,30 +77,3 @@ def _prune(folder: Path) -> None:
         for product in sorted(products, key=os.path.getmtime)[:-KEPT]:
             # Renamed first, so that an interruption leaves no incomplete product.
             shutil.rmtree(product.rename(product.with_suffix(".old")))
-
-
-def run_tool(command: Sequence[str | Path], folder: Path) -> str:
-    """Run a build tool in `folder` and return what it printed. It never outlives this process."""
-    # Meson, Ninja and the Python that has LiteX are found even if the environment is not active.
-    path = os.pathsep.join([sysconfig.get_path("scripts"), os.environ["PATH"]])
-    environment = os.environ | {"PATH": path, "PYTHONHASHSEED": "0", "MAKEFLAGS": ""}
-    name = Path(command[0]).name
-    with subprocess.Popen(
-        [*BOUND_TO_US, *command],
-        cwd=folder,
-        env=environment,
-        stdin=subprocess.DEVNULL,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-        errors="replace",
-    ) as tool:
-        try:
-            output, _ = tool.communicate(timeout=TOOL_SECONDS)
-        except subprocess.TimeoutExpired as error:
-            raise Error(f"{name} did not finish within {TOOL_SECONDS} s") from error
-        finally:
-            tool.terminate()  # Not kill: make passes this signal on to its compilers.
-    if tool.returncode:
-        ending = "\n".join(output.splitlines()[-LOG_LINES:])
-        raise Error(f"{name} failed while building the simulator:\n{ending}")
-    return output

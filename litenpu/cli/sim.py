@@ -18,7 +18,7 @@ from litenpu.graph import Int8
 from litenpu.program import Program, load
 from litenpu.progress import say
 from litenpu.remote import CSR_CSV, PORT
-from litenpu.sequencer import Loaded, check_geometry
+from litenpu.sequencer import Loaded
 from litenpu.sim.bridge import LOOPBACK, litex_server
 from litenpu.sim.simulator import Simulator
 from litenpu.sim.system import System
@@ -64,7 +64,7 @@ def execute(arguments: argparse.Namespace) -> None:
     values = _input(program, arguments.image) if program else None
     config = get_config(arguments.config or (program.config if program else DEFAULT_CONFIG))
     if program:
-        check_geometry(program, config.geometry)
+        program.check_hardware(config.geometry)
     csr_csv = arguments.csr_csv or (Path(CSR_CSV) if arguments.bridge else None)
     if csr_csv:
         _check_replaceable(csr_csv)

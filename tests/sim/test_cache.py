@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 
+from litenpu import tools
 from litenpu.errors import Error
 from litenpu.sim import build, cache
 from support.socs import SMALL, SYSTEMS
@@ -68,7 +69,7 @@ def test_a_file_edited_during_the_build_poisons_nothing(empty_cache, tmp_path):
 
 def test_a_killed_builder_leaves_no_tool_and_no_poison(empty_cache):
     script = (
-        "from litenpu.sim.cache import cached, run_tool\n"
+        "from litenpu.sim.cache import cached\nfrom litenpu.tools import run_tool\n"
         "tool = ['sh', '-c', 'echo $$ > new; mv new pid; exec sleep 60']\n"
         "cached('kind', ['a'], '', lambda folder: run_tool(tool, folder))"
     )
@@ -100,7 +101,7 @@ def test_the_least_recently_used_products_go(empty_cache, monkeypatch):
 
 def test_a_failing_tool_is_quoted(tmp_path):
     with pytest.raises(Error, match=r"(?s)sh failed.*the reason"):
-        cache.run_tool(["sh", "-c", "echo the reason; exit 1"], tmp_path)
+        tools.run_tool(["sh", "-c", "echo the reason; exit 1"], tmp_path)
 
 
 def test_a_missing_tool_is_named(tmp_path, monkeypatch):
@@ -146,7 +147,7 @@ def stop_at(monkeypatch, tool):
     def run_tool(command, folder):
         if command[0] == tool:
             raise Rebuilt
-        return cache.run_tool(command, folder)
+        return tools.run_tool(command, folder)
 
     build.build(SYSTEMS["small"])
     monkeypatch.setattr(build, "run_tool", run_tool)
