@@ -8,11 +8,12 @@ from litenpu.config import ALIGNMENT, Config
 from litenpu.errors import Error
 from litenpu.graph import Graph
 from litenpu.schedule import Placement, Schedule
-from litenpu.scheduler import cost, hazards, lanes, residency, rewrites
-from litenpu.scheduler.emission import LayerEmitter, resident_buffer
+from litenpu.scheduler import chaining, cost, hazards, lanes, residency, rewrites
+from litenpu.scheduler.emission import emit, resident_buffer
 from litenpu.scheduler.layers import Layer, round_up
 from litenpu.scheduler.lowering import Lowering
 from litenpu.scheduler.residency import Residency
+from litenpu.scheduler.splitting import split_sums
 from litenpu.scheduler.stream import Stream
 from litenpu.scheduler.tiling import Tiler
 from litenpu.scheduler.transfers import Transfers, image_placement, placement
@@ -31,8 +32,9 @@ def schedule(graph: Graph, config: Config, keep: Iterable[str] = ()) -> Schedule
     graph = rewrites.pool_before_concat(graph, outputs)
     graph = rewrites.flatten_input(graph, config, outputs)
     lowered = Lowering(graph, config, outputs)
-    layers = lowered.layers
-    lanes.choose_pitches(config, layers)
+    names = tuple(layer.name for layer in lowered.layers)
+    lanes.choose_pitches(config, lowered.layers)
+    layers = chaining.chain(config, lowered.layers, lowered.input)
     plan = residency.plan(config, layers, lowered.input)
 
     shape, stream = graph.tensors[graph.input].shape, Stream(config)
@@ -45,7 +47,6 @@ def schedule(graph: Graph, config: Config, keep: Iterable[str] = ()) -> Schedule
 
     workspace = range(0)
     for at, layer in enumerate(layers):
-        stream.labels = {"layer": at}
         workspace = _emit(transfers, plan, layer, at, workspace)
         for name, planes in layer.exports.items():
             if planes.map in plan.places:
@@ -53,7 +54,7 @@ def schedule(graph: Graph, config: Config, keep: Iterable[str] = ()) -> Schedule
         if len(stream.commands) > MAX_COMMANDS:
             raise Error(f"{layer.name}: the model needs over {MAX_COMMANDS:,} commands")
 
-    commands = b"".join(_encoded(command, config, layers) for command in stream.commands)
+    commands = b"".join(_encoded(command, config, names) for command in stream.commands)
     hazards.check(config, stream.commands, stream.intents, transfers.sizes)
     return Schedule(
         config=config,
@@ -63,7 +64,7 @@ def schedule(graph: Graph, config: Config, keep: Iterable[str] = ()) -> Schedule
         outputs={name: placements[name] for name in outputs},
         output_bytes=transfers.sizes[Region.OUTPUT],
         scratch_bytes=transfers.sizes[Region.SCRATCH],
-        layers=tuple(layer.name for layer in layers),
+        layers=names,
         estimated_cycles=cost.estimate(config, stream.commands),
     )
 
@@ -98,7 +99,8 @@ def _emit(transfers: Transfers, plan: Residency, layer: Layer, at: int, previous
     """Returns the last workspace used, from which a store may still be reading."""
     config = transfers.config
     tiler = Tiler(config, layer, plan.places)
-    tiling = tiler.choose(max(map(len, residency.gaps(config, plan.taken(range(at, at + 1))))))
+    room = plan.room(config, at)
+    tiling = tiler.choose(room) or split_sums(tiler, room)
     # Clear of the neighbouring layers if there is room, so that transfers overlap them.
     crowds = ([*plan.taken(range(at - 1, at + 3)), previous], plan.taken(range(at, at + 1)))
     gap = next(
@@ -108,12 +110,12 @@ def _emit(transfers: Transfers, plan: Residency, layer: Layer, at: int, previous
         if len(gap) >= tiling.size
     )
     workspace = range(gap.stop - tiling.size, gap.stop)
-    LayerEmitter(transfers, plan, tiler, tiling, workspace.start).emit()
+    emit(transfers, plan, tiler, tiling, workspace.start)
     return workspace or previous
 
 
-def _encoded(command: Command, config: Config, layers: list[Layer]) -> bytes:
+def _encoded(command: Command, config: Config, names: tuple[str, ...]) -> bytes:
     try:
         return encode(command, config)
     except Error as error:
-        raise Error(f"{layers[command.layer].name}: {error}") from error
+        raise Error(f"{names[command.layer]}: {error}") from error

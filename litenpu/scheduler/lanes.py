@@ -4,6 +4,7 @@ Groups run on across row ends where the pitches allow it. Where they do not, idl
 of each row, or fewer lanes, keep the banks apart.
 """
 
+import math
 from collections import defaultdict
 from functools import lru_cache, partial
 from typing import NamedTuple
@@ -30,7 +31,7 @@ def arrange(config: Config, one: Pass, source_pitch: int, target_pitch: int) -> 
 
 
 def cycles_per_group(one: Pass) -> int:
-    return len(one.planes) * one.y.pool * one.x.pool * max(one.taps, 2)
+    return len(one.planes) * one.y.pool * one.x.pool * max(math.prod(one.loops), 2)
 
 
 @lru_cache(maxsize=1 << 16)

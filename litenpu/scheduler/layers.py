@@ -166,8 +166,9 @@ class Pass:
     table: Int8 | None = None
 
     @property
-    def taps(self) -> int:
-        return self.in_planes * self.y.kernel * self.x.kernel
+    def loops(self) -> tuple[int, int, int]:
+        """The lengths of a sum's loops."""
+        return self.in_planes, self.y.kernel, self.x.kernel
 
     @property
     def plane_bytes(self) -> int:
@@ -222,6 +223,7 @@ class Pass:
 class Layer:
     """Passes that fill `target` between them. Of two `sources`, kernel row n reads source n."""
 
+    number: int
     name: str
     sources: list[Planes]
     target: Planes
@@ -230,6 +232,23 @@ class Layer:
     """A map that is read from memory as the weights."""
     exports: dict[str, Planes] = field(default_factory=dict)
     """The graph's outputs that are complete after this layer."""
+    producer: "Layer | None" = None
+    """A layer that makes the source batch by batch, so that the whole of it never exists."""
+    reserved: int = 0
+    """Vectors of the line buffer that a layer with a producer is promised."""
+
+    @property
+    def chain(self) -> "list[Layer]":
+        """This layer, its producer, that one's, and so on."""
+        return [self, *(self.producer.chain if self.producer else [])]
+
+    @property
+    def inputs(self) -> list[Planes]:
+        return self.chain[-1].sources
+
+    @property
+    def plane_bytes(self) -> int:
+        return max(one.plane_bytes for one in self.passes)
 
     def source_planes(self, target: range) -> range:
         return hull([one.source_planes(target) for one in self.passes])

@@ -304,7 +304,8 @@ class Lowering:
         passes: list[Pass],
     ) -> View:
         target = self._fresh(slots, size)
-        self.layers.append(Layer(name, [view.planes for view in sources], target.planes, passes))
+        planes = [view.planes for view in sources]
+        self.layers.append(Layer(len(self.layers), name, planes, target.planes, passes))
         return target
 
     def _fresh(self, slots: Slots, size: tuple[int, ...]) -> View:

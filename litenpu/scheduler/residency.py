@@ -17,6 +17,10 @@ class Residency:
     def taken(self, layers: range) -> list[range]:
         return [place for one, place in self.places.items() if overlap(self.lives[one], layers)]
 
+    def room(self, config: Config, at: int) -> int:
+        """The largest workspace that a layer can have."""
+        return max(map(len, gaps(config, self.taken(range(at, at + 1)))))
+
 
 def gaps(config: Config, taken: Iterable[range]) -> list[range]:
     found, free = [], 0
@@ -30,10 +34,10 @@ def plan(config: Config, layers: list[Layer], input_map: Map | None) -> Residenc
     """Keeps everything on chip that can be, sending the largest map in a crowded layer away."""
     lives: dict[Map, range] = {}
     for at, layer in enumerate(layers):
-        for planes in (*layer.sources, layer.target, *layer.exports.values()):
+        for planes in (*layer.inputs, layer.target, *layer.exports.values()):
             lives[planes.map] = range(lives.get(planes.map, range(at, at)).start, at + 1)
     # A map that no layer reads leaves in row batches, so that its store overlaps its computing.
-    read = {planes.map for layer in layers for planes in layer.sources}
+    read = {planes.map for layer in layers for planes in layer.inputs}
     gates = {layer.gate.map for layer in layers if layer.gate}
     resident = {
         one: life
@@ -43,7 +47,7 @@ def plan(config: Config, layers: list[Layer], input_map: Map | None) -> Residenc
     }
 
     def workspace(at: int) -> int:
-        return Tiler(config, layers[at], resident).comfortable_size()
+        return max(layers[at].reserved, Tiler(config, layers[at], resident).comfortable_size())
 
     def evict(during: range) -> None:
         crowd = [one for one, life in resident.items() if overlap(life, during)]

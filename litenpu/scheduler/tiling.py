@@ -1,17 +1,20 @@
 """Cuts a layer into row batches and channel batches that fit the buffers."""
 
+import math
+from collections import Counter
 from collections.abc import Container, Iterator
 from dataclasses import dataclass, replace
 from functools import cache
-from itertools import product
+from itertools import groupby, pairwise
 
 from litenpu.config import Config
-from litenpu.errors import Error
 from litenpu.scheduler import cost, folding, lanes
-from litenpu.scheduler.layers import Box, Layer, Map, Pass, batches, ceil_div, round_up
+from litenpu.scheduler.layers import Box, Layer, Map, batches, ceil_div
 
 COMFORTABLE_GROUPS = 16
 """A batch of this many groups takes longer than loading its weights, and hides its commands."""
+Taps = tuple[int, int, int]
+"""Input planes, kernel rows and kernel columns."""
 
 
 @dataclass(frozen=True)
@@ -22,15 +25,18 @@ class Tiling:
     source_size: int
     """Vectors of the line buffer that one batch's sources take; zero if they are on chip."""
     target_size: int
+    inner_sizes: tuple[int, ...]
+    """Of what each producer makes."""
     sources: int = 1
     """How many batches' sources the workspace holds."""
     targets: int = 1
-    taps: tuple[int, int, int] | None = None
-    """Input planes, kernel rows and kernel columns summed at a time, if not all."""
+    taps: Taps | None = None
+    """Summed at a time, if not all."""
 
     @property
     def size(self) -> int:
-        return self.sources * self.source_size + self.targets * self.target_size
+        ends = self.sources * self.source_size + self.targets * self.target_size
+        return ends + sum(self.inner_sizes)
 
 
 def aligned(config: Config, source: Map, columns: range) -> range:
@@ -43,17 +49,16 @@ def aligned(config: Config, source: Map, columns: range) -> range:
 
 
 class Tiler:
-    """The choices for one layer, given the maps that stay on chip."""
+    """The choices for one layer and its producers, given the maps that stay on chip."""
 
     def __init__(self, config: Config, layer: Layer, resident: Container[Map]) -> None:
         self.config, self.layer = config, layer
-        self.loaded = [planes.map for planes in layer.sources if planes.map not in resident]
+        self.loaded = [planes.map for planes in layer.inputs if planes.map not in resident]
         self.stored = layer.target.map not in resident
-        self._same_pitch = 0 < len(self.loaded) < len(layer.sources)
-        self._extent = cache(self._largest_extent)
-        self._plane_bytes = max(one.plane_bytes for one in layer.passes)
-        if layer.gate:
-            self._plane_bytes += config.beat_bytes
+        self._same_pitch = 0 < len(self.loaded) < len(layer.inputs)
+        self._batches = cache(self._batch_lengths)
+        self._cycles: dict[Tiling, float] = {}
+        self._plane_bytes = layer.plane_bytes + config.beat_bytes * bool(layer.gate)
         self._weight_bytes = config.weight_vectors * config.channels
 
     def pitch(self, owner: Map, rows: int, columns: int) -> int:
@@ -64,32 +69,42 @@ class Tiler:
 
     def comfortable_size(self) -> int:
         """A workspace in which the layer runs at full speed."""
-        whole, config = self.layer.whole, self.config
-        rows = min(
-            len(whole.rows), ceil_div(COMFORTABLE_GROUPS * config.pixels, len(whole.columns))
-        )
-        planes = min(self._planes_per_batch(), max(1, 4096 // (rows * len(whole.columns))))
-        wanted = self._doubled(self._tiling(planes, rows, len(whole.columns))).size
+        config, (_, height, width) = self.config, map(len, self.layer.whole)
+        rows = min(height, ceil_div(COMFORTABLE_GROUPS * config.pixels, width))
+        planes = min(self._planes_per_batch(), max(1, 4096 // (rows * width)))
+        wanted = self._doubled(self._tiling(planes, rows, width)).size
         return min(wanted, config.buffer_vectors // 2)
 
-    def choose(self, workspace: int) -> Tiling:
-        """The fastest tiling; narrower than the map, or with split sums, only if it must be."""
-        whole, config = self.layer.whole, self.config
-        height, width = len(whole.rows), len(whole.columns)
-        if self._plane_bytes + config.channels**2 * bool(self.layer.gate) <= self._weight_bytes:
-            most = self._planes_per_batch()
-            if not (self.loaded or self.stored):
-                return self._tiling(most, height, width)
-            heights = sorted({ceil_div(height, n) for n in range(1, height + 1)})
-            for columns in _halvings(width, config.beat_vectors):
-                fitting = []
-                for planes, rows in product(_halvings(most, 1), heights):
-                    single = self._tiling(planes, rows, columns)
-                    choices = (self._doubled(single), single)
-                    fitting += [one for one in choices if one.size <= workspace][:1]
-                if fitting:
-                    return min(fitting, key=self._cycles)
-        return self._split(workspace)
+    def choose(self, workspace: int) -> Tiling | None:
+        """The fastest tiling of whole sums; narrower than the map only if it must be."""
+        widths = _halvings(len(self.layer.whole.columns), self.config.beat_vectors)
+        choices = (self.fastest(workspace, columns) for columns in widths)
+        return next(filter(None, choices), None)
+
+    def fastest(self, workspace: int, columns: int) -> Tiling | None:
+        config, height = self.config, len(self.layer.whole.rows)
+        if self._plane_bytes + config.channels**2 * bool(self.layer.gate) > self._weight_bytes:
+            return None
+        most = self._planes_per_batch()
+        if not (self.loaded or self.stored or self.layer.producer):
+            return self._tiling(most, height, columns)
+        fitting = []
+        for planes in _halvings(most, 1):
+            largest: list[Tiling] = []
+            for rows in _even_shares(height):
+                single = self._tiling(planes, rows, columns)
+                largest += [
+                    one for one in (self._doubled(single), single) if one.size <= workspace
+                ][:1]
+                # Ever smaller batches only add commands, once the time has begun to grow.
+                if len(largest) > 2 and self._is_growing(largest[-3:]):
+                    break
+            fitting += largest
+        return min(fitting, key=self.cycles, default=None)
+
+    def _is_growing(self, tilings: list[Tiling]) -> bool:
+        doubled = all(one == self._doubled(one) for one in tilings)
+        return doubled and all(self.cycles(a) < self.cycles(b) for a, b in pairwise(tilings))
 
     def _planes_per_batch(self) -> int:
         """Few commands if the weights load well ahead of the array; else a steady flow."""
@@ -100,106 +115,85 @@ class Tiler:
         count = ceil_div(len(whole.planes), max(1, share // self._plane_bytes))
         return ceil_div(len(whole.planes), count)
 
-    def _largest_extent(self, axis: int, size: int) -> int:
-        layer = self.layer
-        reach = (layer.source_planes, layer.source_rows, layer.source_columns)[axis]
-        extents = [reach(batch) for batch in batches(layer.whole[axis], size)]
+    def _batch_lengths(self, axis: int, size: int) -> list[Counter[int]]:
+        """How often each length occurs along `axis`: in each layer's target, then the inputs."""
+        stages = [batches(self.layer.whole[axis], size)]
+        for layer in self.layer.chain:
+            reach = (layer.source_planes, layer.source_rows, layer.source_columns)[axis]
+            needed = [one for one in map(reach, stages[-1]) if one]
+            # Channel batches that read the same planes find them still there.
+            stages.append([one for one, _ in groupby(needed)] if axis == 0 else needed)
         if axis == 2:
-            extents = [aligned(self.config, layer.sources[0].map, one) for one in extents if one]
-        return max(map(len, extents), default=0)
+            stages[-1] = [aligned(self.config, self.layer.inputs[0].map, one) for one in stages[-1]]
+        return [Counter(map(len, stage)) for stage in stages]
 
-    def _source_size(self, planes: int, rows: int, columns: int) -> int:
-        return sum(planes * rows * self.pitch(source, rows, columns) for source in self.loaded)
+    def _stages(self, *sizes: int) -> list[tuple[Counter[int], ...]]:
+        return list(zip(*map(self._batches, range(3), sizes), strict=True))
+
+    def buffer_size(self, owners: list[Map], planes: int, rows: int, columns: int) -> int:
+        return sum(planes * rows * self.pitch(owner, rows, columns) for owner in owners)
 
     def _tiling(self, planes: int, rows: int, columns: int) -> Tiling:
-        source_size = 0
-        if self.loaded:
-            source_size = self._source_size(*map(self._extent, range(3), (planes, rows, columns)))
-        target_size = planes * rows * self.pitch(self.layer.target.map, rows, columns)
-        return Tiling(planes, rows, columns, source_size, target_size * self.stored)
-
-    def _counts(self, tiling: Tiling) -> tuple[int, int, int]:
-        """Batches across the map, channel batches in each, and loads of sources in all."""
-        whole = self.layer.whole
-        across = ceil_div(len(whole.rows), tiling.rows) * ceil_div(
-            len(whole.columns), tiling.columns
+        chain = self.layer.chain
+        owners = [[self.layer.target.map] * self.stored]
+        owners += [[layer.target.map] for layer in chain[1:]] + [self.loaded]
+        target, *inner, source = (
+            self.buffer_size(maps, *(max(lengths, default=0) for lengths in stage))
+            for maps, stage in zip(owners, self._stages(planes, rows, columns), strict=True)
         )
-        deep = ceil_div(len(whole.planes), tiling.planes)
-        shared = self._extent(0, tiling.planes) == self._extent(0, len(whole.planes))
-        return across, deep, across * (1 if shared else deep)
+        return Tiling(planes, rows, columns, source, target, tuple(inner))
 
     def _doubled(self, tiling: Tiling) -> Tiling:
-        across, deep, loads = self._counts(tiling)
-        return replace(tiling, sources=min(2, loads), targets=min(2, across * deep))
+        stages = self._stages(tiling.planes, tiling.rows, tiling.columns)
+        sources, targets = (1 + (_count(stages[at]) > 1) for at in (-1, 0))
+        return replace(tiling, sources=sources, targets=targets)
 
-    def _cycles(self, tiling: Tiling) -> float:
-        config, layer, whole = self.config, self.layer, self.layer.whole
-        across, deep, loads = self._counts(tiling)
-        compute = 0.0
-        full, rest = divmod(len(whole.rows), tiling.rows)
-        for rows, count in ((tiling.rows, full), (rest, 1)):
-            box = Box(whole.planes, range(rows), range(tiling.columns))
-            for one in filter(None, (one.within(box) for one in layer.passes)):
-                groups = lanes.arrange(
-                    config, one, layer.sources[0].map.pitch, layer.target.map.pitch
-                )
-                busy = groups.groups * lanes.cycles_per_group(one)
-                compute += count * (busy + deep * cost.convolve_overhead(config))
-        compute *= ceil_div(len(whole.columns), tiling.columns)
+    def cycles(self, tiling: Tiling) -> float:
+        """Of the busiest of the array, memory and the shared port, plus what it cannot hide."""
+        if tiling not in self._cycles:
+            self._cycles[tiling] = self._model(tiling)
+        return self._cycles[tiling]
 
-        def transfer(vectors: float, planes: int) -> float:
-            overhead = cost.TRANSFER_OVERHEAD + planes * cost.PLANE_OVERHEAD
-            return overhead + vectors / config.beat_vectors * cost.BEAT_CYCLES if vectors else 0
+    def _model(self, tiling: Tiling) -> float:
+        config, chain = self.config, self.layer.chain
+        stages = self._stages(tiling.planes, tiling.rows, tiling.columns)
+        compute = port = 0.0
+        for layer, (planes, rows, columns) in zip(chain, stages, strict=False):
+            repeats = sum(planes.elements()) / len(layer.whole.planes) * columns.total()
+            for height, count in rows.items():
+                box = Box(layer.whole.planes, range(height), range(max(columns, default=0)))
+                for one in filter(None, (one.within(box) for one in layer.passes)):
+                    pitches = layer.sources[0].map.pitch, layer.target.map.pitch
+                    groups = lanes.arrange(config, one, *pitches).groups * count * repeats
+                    commands = count * planes.total() * columns.total()
+                    compute += groups * lanes.cycles_per_group(one)
+                    compute += commands * cost.convolve_overhead(config)
+                    port += groups * 2 * len(one.planes)
 
-        thinned = 0.5 if layer.sources[0].map.fold else 1
-        load = transfer(tiling.source_size * thinned, self._extent(0, tiling.planes))
-        store = transfer(tiling.target_size, tiling.planes)
-        weight_bytes = self._plane_bytes * len(whole.planes)
-        reloads = across if weight_bytes > self._weight_bytes else 0
-        memory = loads * load + across * deep * store
-        memory += reloads * transfer(weight_bytes / config.channels, deep)
-        exposed = load * (1 if tiling.sources > 1 else loads)
-        exposed += store * (1 if tiling.targets > 1 else across * deep)
-        return max(compute + exposed, memory + compute / (across * deep))
+        def transfers(
+            stage: tuple[Counter[int], ...], maps: int, per_beat: float = 1
+        ) -> tuple[float, float]:
+            """Their cycles of memory, and of the port."""
+            planes, rows, columns = (sum(lengths.elements()) for lengths in stage)
+            steps = maps * planes * rows * ceil_div(columns, config.beat_vectors)
+            overhead = _count(stage) * cost.TRANSFER_OVERHEAD
+            overhead += planes * _count(stage[1:]) * cost.PLANE_OVERHEAD
+            return maps * overhead + steps * max(1, cost.BEAT_CYCLES / per_beat), steps
 
-    def _split(self, workspace: int) -> Tiling:
-        """One group at a time, with its sums kept in the array from command to command."""
-        config, layer = self.config, self.layer
-        columns = round_up(config.pixels, config.beat_vectors)
-        target_size = columns * self.stored
-        taps = [
-            max(values)
-            for values in zip(
-                *((p.in_planes, p.y.kernel, p.x.kernel) for p in layer.passes), strict=True
-            )
-        ]
-        while True:
-            pieces = [one.partial(_first_taps(one, taps)) for one in layer.passes]
-            source_size = max(self._split_source_size(piece) for piece in pieces)
-            tiling = Tiling(
-                1, 1, columns, source_size, target_size, 2, 1, (taps[0], taps[1], taps[2])
-            )
-            weights = max(piece.plane_bytes for piece in pieces)
-            if tiling.size <= workspace and weights <= self._weight_bytes // 2:
-                break
-            axis = next((axis for axis, count in enumerate(taps) if count > 1), None)
-            if axis is None or len(layer.sources) > 1:
-                raise Error(f"{layer.name}: the buffers of {config.name} are too small for it")
-            taps[axis] = ceil_div(taps[axis], 2)
-        assert all(one.y.pool == one.x.pool == 1 for one in layer.passes)
-        return tiling
-
-    def _split_source_size(self, piece: Pass) -> int:
-        config, source = self.config, self.layer.sources[0].map
-        slack = config.beat_vectors * (folding.span(config) + 1 if source.fold else 1)
-        columns = (config.pixels - 1) * piece.x.stride + piece.x.window + slack + config.channels
-        rows = min(piece.y.window, source.height)
-        return self._source_size(piece.in_planes, rows, min(columns, source.width) + config.banks)
-
-
-def _first_taps(one: Pass, most: list[int]) -> Box:
-    counts = (one.in_planes, one.y.kernel, one.x.kernel)
-    return Box(*(range(min(count, limit)) for count, limit in zip(counts, most, strict=True)))
+        fold = self.layer.inputs[0].map.fold
+        per_beat = folding.span(config) // fold.step if fold else 1
+        loading, load_steps = transfers(stages[-1], len(self.loaded), per_beat)
+        storing, store_steps = transfers(stages[0], self.stored)
+        weight_bytes = self._plane_bytes * len(self.layer.whole.planes)
+        reloads = _count(stages[0][1:]) if weight_bytes > self._weight_bytes else 0
+        memory = loading + storing + reloads * weight_bytes / config.beat_bytes * cost.BEAT_CYCLES
+        exposed = loading / (_count(stages[-1]) if tiling.sources > 1 else 1)
+        exposed += storing / (_count(stages[0]) if tiling.targets > 1 else 1)
+        return max(
+            compute + exposed,
+            memory + compute / _count(stages[0]),
+            port + load_steps + store_steps,
+        )
 
 
 def _halvings(size: int, multiple: int) -> Iterator[int]:
@@ -207,3 +201,15 @@ def _halvings(size: int, multiple: int) -> Iterator[int]:
     while size > multiple:
         size = max(multiple, ceil_div(size, 2) // multiple * multiple)
         yield size
+
+
+def _even_shares(total: int) -> Iterator[int]:
+    """Sizes that cut `total` into nearly equal batches, each about a fifth below the last."""
+    size = total
+    while size:
+        yield (size := ceil_div(total, ceil_div(total, size)))
+        size = size * 5 // 6
+
+
+def _count(stage: tuple[Counter[int], ...]) -> int:
+    return math.prod(lengths.total() for lengths in stage)
