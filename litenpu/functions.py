@@ -1,8 +1,9 @@
 """Functions of one value, which the accelerator looks up in its activation table."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cache
 from itertools import count
+from typing import Any
 
 import numpy as np
 import onnx
@@ -17,7 +18,12 @@ class Function:
 
     operator: str
     operands: tuple["Function | float", ...] = ()
-    attributes: tuple[tuple[str, float | str], ...] = ()
+    attributes: tuple[tuple[str, Any], ...] = ()
+    depth: int = field(init=False)
+
+    def __post_init__(self) -> None:
+        depths = [x.depth for x in self.operands if isinstance(x, Function)]
+        object.__setattr__(self, "depth", 1 + max(depths, default=0))
 
     def __call__(self, x: ArrayLike) -> NDArray[np.float32]:
         model = runtime.model(self.nodes("x", "y"), ["x"], ["y"])

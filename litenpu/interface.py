@@ -1,17 +1,15 @@
 """How a model's own input and outputs relate to the maps that the accelerator reads and writes."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from litenpu.errors import Error
 
-if TYPE_CHECKING:
-    from onnxruntime import InferenceSession
+Values = dict[str, NDArray[np.float32]]
 
 CHANNELS_FIRST = (0, 1, 2)
 CHANNELS_LAST = (1, 2, 0)
@@ -58,17 +56,25 @@ class Interface:
         first, *rest = (Port(n, (1, *shapes[n]), n, shapes[n]) for n in (source, *outputs))
         return cls(first, tuple(rest), outputs)
 
-    def results(self, maps: Mapping[str, NDArray[np.float32]]) -> dict[str, NDArray[np.float32]]:
+    def results(self, maps: Mapping[str, NDArray[np.float32]]) -> Values:
         """The model's outputs, from the real values of the accelerator's."""
         values = {port.name: port.from_map(maps[port.tensor]) for port in self.ports}
         if self.tail:
-            feeds = {entry.name: values[entry.name] for entry in self._tail.get_inputs()}
-            names = [entry.name for entry in self._tail.get_outputs()]
-            values.update(zip(names, self._tail.run(names, feeds), strict=True))
+            values |= self._tail(values)
         return {name: np.asarray(values[name], np.float32) for name in self.outputs}
 
     @cached_property
-    def _tail(self) -> "InferenceSession":
+    def _tail(self) -> Callable[[Values], Values]:
         from litenpu import runtime  # Imports onnx, which programs without a tail do not need.
 
-        return runtime.session(self.tail)
+        verdict = "ONNX Runtime cannot run the model's tail"
+        with runtime.well_formed(verdict):
+            session = runtime.confined_session(self.tail)
+        names = [name for name in self.outputs if all(name != port.name for port in self.ports)]
+
+        def run(values: Values) -> Values:
+            with runtime.well_formed(verdict):
+                feeds = {entry.name: values[entry.name] for entry in session.get_inputs()}
+                return dict(zip(names, session.run(names, feeds), strict=True))
+
+        return run

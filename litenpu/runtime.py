@@ -1,16 +1,31 @@
 """ONNX Runtime, as every part of the compiler uses it."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from functools import cache
 from typing import TYPE_CHECKING
 
 import onnx
+
+from litenpu.errors import Error
 
 if TYPE_CHECKING:
     from onnxruntime import InferenceSession
 
 OPSET = 21
 _FATAL = 4
+
+
+@contextmanager
+def well_formed(verdict: str = "malformed") -> Iterator[None]:
+    """Turns the complaints of onnx, ONNX Runtime and NumPy about a model into refusals."""
+    try:
+        yield
+    except Error:
+        raise
+    except Exception as error:  # These libraries' exceptions share no narrower base.
+        reason = str(error).strip().partition("\n")[0]
+        raise Error(f"{verdict}: {reason[:300]!r}") from error
 
 
 def model(
@@ -31,26 +46,28 @@ def model(
 
 
 def versioned(graph: onnx.GraphProto, opset: int) -> onnx.ModelProto:
-    imports = [onnx.helper.make_opsetid("", opset)]
-    return onnx.helper.make_model(graph, opset_imports=imports, ir_version=ir_version(opset))
+    """A model of `opset`, or of the newest that ONNX Runtime has, which trails `onnx`."""
+    while opset > OPSET and not _supports(opset):
+        opset -= 1
+    return _stamped(graph, opset)
 
 
-def ir_version(opset: int) -> int:
-    """The oldest that serves, since ONNX Runtime trails the `onnx` package."""
-    imports = [onnx.helper.make_opsetid("", max(opset, OPSET))]
-    return onnx.helper.find_min_ir_version_for(imports)
+def _stamped(graph: onnx.GraphProto, opset: int) -> onnx.ModelProto:
+    own, newer = (onnx.helper.make_opsetid("", n) for n in (opset, max(opset, OPSET)))
+    version = onnx.helper.find_min_ir_version_for([newer])
+    stamped = onnx.helper.make_model(graph, opset_imports=[own], ir_version=version)
+    for node in stamped.graph.node:
+        node.name = ""  # ONNX Runtime refuses two nodes of one name.
+    return stamped
 
 
 @cache
-def nearest_opset(opset: int) -> int:
-    """`opset`, or the newest that ONNX Runtime has."""
-    if opset <= OPSET:
-        return opset
+def _supports(opset: int) -> bool:
     try:
-        session(versioned(model([], ["x"], ["x"]).graph, opset))
+        session(_stamped(model([], ["x"], ["x"]).graph, opset))
     except Exception:  # ONNX Runtime's exceptions share no narrower base.
-        return nearest_opset(opset - 1)
-    return opset
+        return False
+    return True
 
 
 def session(source: onnx.ModelProto | bytes) -> "InferenceSession":
@@ -63,3 +80,19 @@ def session(source: onnx.ModelProto | bytes) -> "InferenceSession":
     options.add_session_config_entry("session.disable_quant_qdq", "1")
     serialised = source if isinstance(source, bytes) else source.SerializeToString()
     return onnxruntime.InferenceSession(serialised, options, ["CPUExecutionProvider"])
+
+
+def confined_session(source: bytes) -> "InferenceSession":
+    """For a model from a stranger: one that reads no other file and has no loops."""
+    parsed = onnx.load_model_from_string(source)
+    attributes = [attribute for node in parsed.graph.node for attribute in node.attribute]
+    tensors = [*parsed.graph.initializer, *(attribute.t for attribute in attributes)]
+    if (
+        parsed.functions
+        or parsed.graph.sparse_initializer
+        or any(node.domain for node in parsed.graph.node)
+        or any(a.HasField("g") or a.HasField("sparse_tensor") for a in attributes)
+        or any(tensor.data_location == onnx.TensorProto.EXTERNAL for tensor in tensors)
+    ):
+        raise Error("the host's nodes must be standard ones, without loops or external data")
+    return session(source)

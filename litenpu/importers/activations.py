@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from litenpu.functions import ARGUMENT, Function
-from litenpu.network import Activation, FixedScale
+from litenpu.network import Activation, FixedScale, Floats
 
 
 def uniform(values: ArrayLike) -> float | None:
@@ -53,10 +53,7 @@ def as_function(
 
 
 def compose(first: Activation, second: Activation, between: FixedScale | None) -> Activation | None:
-    """`second` after `first`, if one activation can do both."""
-    if first.function:
-        outer = as_function(second)
-        return outer and replace(first, function=outer.of(first.function))
+    """`second` after `first`, which has no function. `between` is the scale of what passes."""
     if is_linear(first) and not between:
         return second
     slope = uniform(second.slope)
@@ -68,6 +65,17 @@ def compose(first: Activation, second: Activation, between: FixedScale | None) -
         high=min(first.high, second.high),
         function=second.function,
         function_scale=second.function_scale or (between if second.function else None),
+    )
+
+
+def scaled(activation: Activation, scale: Floats) -> Activation | None:
+    """The activation that gives scale × activation(x) for scale × x."""
+    factor = uniform(scale)
+    clips = np.isfinite([activation.low, activation.high]).any()
+    if activation.function or (scale <= 0).any() or (clips and factor is None):
+        return None
+    return replace(
+        activation, low=activation.low * (factor or 1), high=activation.high * (factor or 1)
     )
 
 

@@ -142,7 +142,7 @@ class Builder:
         return self._copy(name, source, window, 1.0, 0.0, pad_value=pad_value)
 
     def pick(self, name: str, source: str, window: Window, taps: Sequence[ArrayLike]) -> str:
-        """Each output channel is one tap of the window; `taps` are their channels, rows, columns."""
+        """Each output channel is one tap of the window; `taps` are (channels, rows, columns)."""
         shape = (np.size(taps[0]), self.shapes[source][0], *window.kernel)
         limits.check("weights", prod(shape), limits.WEIGHTS)
         weights = np.zeros(shape, np.float32)
@@ -315,13 +315,16 @@ class Builder:
     def _pooled(self, source: str, window: Window) -> Shape:
         channels, *size = self.shapes[source]
         result = window.size(self.shapes[source])
+        limits.check("taps of a pool", channels * prod(result + window.kernel), limits.POOL_TAPS)
         if not all(window.taps_within(a, result[a], 0, size[a]).all() for a in (0, 1)):
             raise Error("a pooling window lies wholly in the padding")
         return channels, *result
 
     def _inherited_bounds(self, tensor: str) -> tuple[float, float] | None:
         """The range of a tensor that only moves values whose scales are fixed."""
-        pending, found, seen = [tensor], [], set()
+        pending = [tensor]
+        found: list[float] = []
+        seen: set[str] = set()
         while pending:
             operator = self.producers.get(pending.pop())
             if not isinstance(operator, ops.MaxPool | ops.Concat | ops.Gather | ops.Upsample):

@@ -12,7 +12,7 @@ from typing import TypeGuard
 import numpy as np
 
 from litenpu import network as ops
-from litenpu.importers import activations
+from litenpu.importers import activations, limits
 from litenpu.network import Network, Operator
 
 IMAGE_CHANNELS = 4
@@ -73,6 +73,9 @@ class _Folder:
         producer = self.producers.get(operator.inputs[0])
         if isinstance(producer, ops.Gather):
             return self._through_gather(producer, operator)
+        if isinstance(producer, ops.Upsample) and isinstance(operator, ops.Upsample):
+            factor = _pair(np.multiply(producer.factor, operator.factor))
+            return replace(operator, inputs=producer.inputs, factor=factor)
         if not self._is_copy(producer) or not isinstance(operator, ops.Conv | ops.Pool):
             return None
         if self._keeps_scale(producer) and _keeps_values(producer):
@@ -109,31 +112,23 @@ class _Folder:
     def _absorb(self, producer: ops.Activated, copy: ops.Conv) -> Operator | None:
         first, between = producer.activation, self.scales.get(producer.output)
         scale = copy.weights.ravel()
-        if _is_unscaled(copy):
-            activation = activations.compose(first, copy.activation, between)
-            if between and activation and not activation.function:
-                self.scales.setdefault(copy.output, between)
-            return activation and replace(producer, activation=activation)
         if first.function:
             outer = activations.as_function(copy.activation, scale, copy.bias)
-            return outer and replace(
-                producer, activation=replace(first, function=outer.of(first.function))
-            )
-        if not activations.is_linear(first):
+            if not outer or first.function.depth > limits.FUNCTION_DEPTH:
+                return None
+            return replace(producer, activation=replace(first, function=outer.of(first.function)))
+        if _is_unscaled(copy):
+            if not (activation := activations.compose(first, copy.activation, between)):
+                return None
+            if between and not activation.function:
+                self.scales.setdefault(copy.output, between)
+            return replace(producer, activation=activation)
+        if activations.is_linear(first):
+            return _rescaled(producer, scale, copy.bias, copy.activation)
+        if between or copy.bias.any() or not (scaled := activations.scaled(first, scale)):
             return None
-        producer = replace(
-            producer, bias=producer.bias * scale + copy.bias, activation=copy.activation
-        )
-        if isinstance(producer, ops.Add):
-            return replace(producer, weights=producer.weights * scale)
-        if not isinstance(producer, ops.Filter):
-            return producer if (scale == 1).all() else None
-        fixed = producer.weight_scale
-        return replace(
-            producer,
-            weights=producer.weights * scale[:, None, None, None],
-            weight_scale=fixed * abs(scale) if fixed is not None and scale.all() else None,
-        )
+        activation = activations.compose(scaled, copy.activation, None)
+        return _rescaled(producer, scale, copy.bias, activation) if activation else None
 
     def _lift_over_pool(self, pool: ops.MaxPool, copy: ops.Conv) -> Operator | None:
         """A rising function gives the same before a max-pool as after it."""
@@ -227,6 +222,23 @@ class _Folder:
         if isinstance(producer, ops.Activated) and not producer.activation.function:
             return producer.activation.low if np.any(producer.activation.slope) else 0.0
         return float(np.finfo(np.float32).min)
+
+
+def _rescaled(
+    operator: ops.Activated, scale: ops.Floats, offset: ops.Floats, activation: ops.Activation
+) -> Operator | None:
+    """The operator that gives activation(scale × its sums + offset)."""
+    operator = replace(operator, bias=operator.bias * scale + offset, activation=activation)
+    if isinstance(operator, ops.Add):
+        return replace(operator, weights=operator.weights * scale)
+    if not isinstance(operator, ops.Filter):
+        return operator if (scale == 1).all() else None
+    fixed = operator.weight_scale
+    return replace(
+        operator,
+        weights=operator.weights * scale[:, None, None, None],
+        weight_scale=fixed * abs(scale) if fixed is not None and scale.all() else None,
+    )
 
 
 def _is_unscaled(copy: ops.Conv) -> bool:

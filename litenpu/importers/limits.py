@@ -11,11 +11,17 @@ WEIGHTS = 150_000_000
 FILE_BYTES = 4 * WEIGHTS + 2**24
 TEXT_BYTES = 2**22
 NODES = 20_000
+CHANNELS = 2**20
 SIDE = 2**14
 """Rows, or columns, of a map."""
 MAP_VALUES = 2**26
 ALL_VALUES = 2**29
 """Values of all maps together."""
+ONNX_VALUES = 2 * ALL_VALUES
+"""Values of all tensors of an ONNX graph, before folding."""
+POOL_TAPS = 2**32
+FUNCTION_DEPTH = 64
+"""Longer chains of element-wise operators are spread over several tables."""
 STEP = 255
 """A stride or a dilation."""
 
@@ -29,6 +35,7 @@ def check_map(shape: tuple[int, ...]) -> None:
     size = "×".join(map(str, shape))
     if min(shape) < 1:
         raise Error(f"a map of {size} is empty")
+    check(f"channels in a map of {size}", shape[0], CHANNELS)
     check(f"pixels along a map of {size}", max(shape[1:]), SIDE)
     check(f"values in a map of {size}", prod(shape), MAP_VALUES)
 

@@ -110,7 +110,9 @@ def known(name: str, size: Pair | None = None) -> Model:
 
 
 def bench(name: str, size: Pair | None = None) -> Model:
-    """A network by its shape, with weights seeded for an input of uniform noise."""
+    """A network with its real weights if they are at hand, else seeded for uniform noise."""
+    if name in BENCH and name in KNOWN and KNOWN[name].weights.at_hand():
+        return known(name, size)
     if name not in BENCH:
         raise Error(f"unknown network {name!r}; choose from {', '.join(BENCH)}")
     with about(name):

@@ -18,13 +18,14 @@ from litenpu.graph import Pair
 from litenpu.heads import Channels, Head, HeadKind
 from litenpu.importers import limits
 from litenpu.importers.messages import about
-from litenpu.importers.onnx.graph import Graph, well_formed
+from litenpu.importers.onnx.graph import Graph
 from litenpu.importers.onnx.inputs import fixed_shape, input_port
 from litenpu.importers.onnx.partition import partition
 from litenpu.importers.onnx.reading import read
 from litenpu.interface import Interface
 from litenpu.model import Model, Runner
 from litenpu.network import Floats, Network
+from litenpu.runtime import well_formed
 
 
 def load(path: Path, sample: Sequence[int] | None = None, size: Pair | None = None) -> Model:
@@ -57,8 +58,8 @@ def _default_head(network: Network, interface: Interface) -> Head:
 
 
 def _original(path: Path, model: onnx.ModelProto, interface: Interface) -> Runner:
-    with about(f"ONNX Runtime cannot run {path}"), well_formed():
-        session = runtime.session(model)
+    with well_formed(f"ONNX Runtime cannot run {path}"):
+        session = runtime.session(runtime.versioned(model.graph, model.opset_import[0].version))
     port, outputs = interface.input, list(interface.outputs)
     dtype = onnx.helper.tensor_dtype_to_np_dtype(model.graph.input[0].type.tensor_type.elem_type)
 

@@ -1,8 +1,7 @@
 """An ONNX graph with its constants computed and its shapes inferred, for one input shape."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from graphlib import CycleError, TopologicalSorter
@@ -17,6 +16,7 @@ from litenpu import runtime
 from litenpu.errors import Error
 from litenpu.importers import limits
 from litenpu.importers.messages import about
+from litenpu.runtime import well_formed
 
 Dims = tuple[int, ...]
 
@@ -54,18 +54,6 @@ class Node:
         return f"node {self.name!r} ({self.kind if self.kind.isalnum() else repr(self.kind)})"
 
 
-@contextmanager
-def well_formed() -> Iterator[None]:
-    """Turns the complaints of onnx, ONNX Runtime and NumPy about a model into refusals."""
-    try:
-        yield
-    except Error:
-        raise
-    except Exception as error:  # These libraries' exceptions share no narrower base.
-        reason = str(error).strip().partition("\n")[0]
-        raise Error(f"malformed: {reason[:300]!r}") from error
-
-
 class Graph:
     def __init__(self, model: onnx.ModelProto, input_shape: Dims) -> None:
         self.opset = model.opset_import[0].version
@@ -81,7 +69,7 @@ class Graph:
         }
         self.nodes: list[Node] = []
         """Those that lead from the input to the outputs, in an order in which they can run."""
-        self._computed = 0
+        self._computed = self._values = 0
         self._resolve(model.graph)
         self.producers = {name: node for node in self.nodes for name in node.outputs}
         needed = self.ancestors(self.outputs)
@@ -116,7 +104,10 @@ class Graph:
 
     def run(self, node: Node, variables: Mapping[str, np.ndarray]) -> list[np.ndarray]:
         """The results of one node, by ONNX Runtime."""
-        feeds = {name: self.constants.get(name, variables.get(name)) for name in node.inputs}
+        feeds = {
+            name: variables[name] if name in variables else self.constants[name]
+            for name in node.inputs
+        }
         inputs = [
             helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(x.dtype), x.shape)
             for name, x in feeds.items()
@@ -133,11 +124,8 @@ class Graph:
         outputs: Iterable[str],
         constants: Iterable[str] = (),
     ) -> onnx.ModelProto:
-        protos = [onnx.NodeProto.FromString(node.proto.SerializeToString()) for node in nodes]
-        for proto in protos:
-            proto.name = ""  # ONNX Runtime refuses two nodes of one name.
         graph = helper.make_graph(
-            protos,
+            [node.proto for node in nodes],
             "litenpu",
             list(inputs),
             [helper.make_empty_tensor_value_info(name) for name in outputs],
@@ -207,12 +195,21 @@ class Graph:
             self.types[name] = inferred.get(name, onnx.TypeProto())
             if self.variables(node) and (shape := self.shape(name)):
                 limits.check(f"values in {name!r}", prod(shape), limits.MAP_VALUES)
+                self._values += prod(shape)
+        limits.check("values in all tensors", self._values, limits.ONNX_VALUES)
 
     def _fold(self, node: Node) -> bool:
         """Computes the node's results, unless they depend on the input's values."""
         if node.kind in ("Shape", "Size") and (shape := self.shape(node.inputs[0])) is not None:
             part = shape[node.attributes.get("start") : node.attributes.get("end")]
-            self._define(node.outputs[0], np.int64(part if node.kind == "Shape" else prod(shape)))
+            self._define(
+                node.outputs[0], np.array(part if node.kind == "Shape" else prod(shape), np.int64)
+            )
+            return True
+        if node.kind == "CastLike" and node.inputs[0] in self.constants:
+            element = self.types[node.inputs[1]].tensor_type.elem_type
+            value = self.constants[node.inputs[0]].astype(helper.tensor_dtype_to_np_dtype(element))
+            self._define(node.outputs[0], value)
             return True
         if self.variables(node):
             return False

@@ -21,6 +21,7 @@ _READ_MAPS = (
     "GlobalAveragePool",
     "GlobalMaxPool",
 )
+_RESHAPE = ("Flatten", "Reshape", "Squeeze", "Unsqueeze")
 _TYPES = (onnx.TensorProto.FLOAT, onnx.TensorProto.UINT8, onnx.TensorProto.INT8)
 
 
@@ -72,8 +73,7 @@ def _first_use(graph: Graph, dims: Dims) -> tuple[Dims, tuple[int, ...]] | None:
         if node.kind in ("Gemm", "MatMul"):
             has_rows = prod(shape[:-1]) > 1 and not node.attributes.get("transA")
             return (shape, CHANNELS_LAST) if has_rows else None
+        if node.kind in _RESHAPE and graph.shape(tensor) == shape:
+            shape = graph.shape(node.outputs[0]) or shape
         tensor = node.outputs[0]
-        result = graph.shape(tensor)
-        if result and prod(result) == prod(dims):
-            shape = result
     return None

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from litenpu.functions import ARGUMENT, Function
-from litenpu.importers import activations
+from litenpu.importers import activations, limits
 from litenpu.importers.builder import Builder
 from litenpu.importers.onnx import views
 from litenpu.importers.onnx.graph import Dims, Graph, Node
@@ -38,7 +38,7 @@ class Lowering:
 
     def _sources(self, tensor: str) -> list[str]:
         chain = [tensor]
-        while chain[-1] in self.derivations:
+        while chain[-1] in self.derivations and len(chain) < limits.FUNCTION_DEPTH:
             chain.append(self.derivations[chain[-1]][0])
         return chain
 

@@ -12,13 +12,14 @@ from litenpu.errors import Error
 from litenpu.importers.builder import Builder
 from litenpu.importers.messages import about
 from litenpu.importers.onnx import views
-from litenpu.importers.onnx.graph import Graph, Node, well_formed
+from litenpu.importers.onnx.graph import Graph, Node
 from litenpu.importers.onnx.lowering import Lowering, Step
 from litenpu.importers.onnx.operators import RULES
 from litenpu.importers.onnx.rules import FIRST_OUTPUT, FLOAT, Trailing
 from litenpu.importers.onnx.views import View
 from litenpu.interface import CHANNELS_FIRST, Interface, Port
 from litenpu.network import Network
+from litenpu.runtime import well_formed
 
 _PRODUCTS = ("Gemm", "MatMul", "Einsum", "MatMulInteger", "QLinearMatMul")
 _LAYERS = (
@@ -41,9 +42,11 @@ def partition(graph: Graph, source: Port) -> tuple[Network, Interface]:
     required = graph.ancestors(name for node in weighted for name in node.outputs)
     lowered, refusals = _lower_all(lowering, required)
     kept = _kept(graph, lowered, required) if weighted else set(lowered)
+    if refusals and not lowered:
+        raise refusals[0]
     ports, tail = _cut(lowering, kept)
-    if not ports or (refusals and all(port.name == graph.input for port in ports)):
-        raise refusals[0] if refusals else Error("no output depends on the input")
+    if not ports:
+        raise Error("no output depends on the input")
     network = builder.finish(port.tensor for port in ports)
     names = tuple(f"{node.name} ({node.kind})" for node in tail)
     model = _tail_model(graph, tail, [port.name for port in ports])
@@ -54,7 +57,7 @@ def _has_weights(graph: Graph, node: Node) -> bool:
     constants = [graph.constants[name] for name in node.inputs if name in graph.constants]
     if node.kind not in _LAYERS and not (node.kind in _PRODUCTS and constants):
         return False
-    # A detector's expected index under a softmax is spelled as a layer, but nothing in it is learnt.
+    # A detector's expected index under a softmax is spelled as a layer, but is not learnt.
     counts = len(constants) == 1 and np.array_equal(constants[0].ravel(), range(constants[0].size))
     return not (counts and any(n.kind == "Softmax" for n in graph.ancestors(node.inputs)))
 
@@ -131,6 +134,9 @@ def _port(lowering: Lowering, name: str) -> Port | None:
         return None
     tensor, axes = view.tensor, views.axes_of(builder, view)
     if axes is None:
+        # The tail can shuffle for itself, and a head needs the channels as they were computed.
+        if name not in lowering.graph.outputs:
+            return None
         shuffled = views.arranged(builder, name, view, CHANNELS_FIRST, builder.shapes[tensor])
         if not shuffled:
             return None
@@ -148,6 +154,6 @@ def _tail_model(graph: Graph, nodes: list[Node], ports: list[str]) -> bytes:
     ]
     constants = [name for name in read if name in graph.constants]
     model = graph.model(nodes, inputs, outputs, constants).SerializeToString()
-    with about("the nodes left to the host"), well_formed():
-        runtime.session(model)
+    with well_formed("ONNX Runtime cannot run the nodes left to the host"):
+        runtime.confined_session(model)
     return model

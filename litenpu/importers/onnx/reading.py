@@ -10,7 +10,6 @@ import onnx.inliner
 from google.protobuf.message import DecodeError
 from onnx import TensorProto, external_data_helper, numpy_helper
 
-from litenpu import runtime
 from litenpu.errors import Error
 from litenpu.importers import limits
 
@@ -31,21 +30,20 @@ def read(data: bytes, folder: Path) -> onnx.ModelProto:
     if model.functions:
         model = onnx.inliner.inline_local_functions(model)
     limits.check("nodes", len(model.graph.node), limits.NODES)
-    _set_versions(model)
+    _set_opset(model)
     _load_tensors(model.graph, folder)
     for graph in _graphs(model.graph):
         _retype(graph)
     return model
 
 
-def _set_versions(model: onnx.ModelProto) -> None:
+def _set_opset(model: onnx.ModelProto) -> None:
     opset = max((x.version for x in model.opset_import if x.domain in STANDARD_DOMAINS), default=0)
     newest = onnx.defs.onnx_opset_version()
     if not OLDEST_OPSET <= opset <= newest:
         raise Error(f"its opset is {opset}; opsets {OLDEST_OPSET} to {newest} are supported")
     del model.opset_import[:]
-    model.opset_import.add(domain="", version=runtime.nearest_opset(opset))
-    model.ir_version = runtime.ir_version(model.opset_import[0].version)
+    model.opset_import.add(domain="", version=opset)
 
 
 def _graphs(graph: onnx.GraphProto) -> Iterator[onnx.GraphProto]:

@@ -39,12 +39,13 @@ class Unmet(Error):
 class Trailing(Enum):
     """Where an operator runs when no weights follow it."""
 
-    ACCELERATOR = "accelerator"
-    FOLLOWS = "with its input"
-    HOST = "host"
+    ACCELERATOR = "Accelerator"
+    FOLLOWS = "With its input"
+    HOST = "Host"
 
 
 Lower = Callable[["Step"], "View | list[View]"]
+L = TypeVar("L", bound=Lower)
 
 
 @dataclass(frozen=True)
@@ -68,10 +69,10 @@ COMMON_NEEDS = (CONSTANT, FLOAT, STATIC, FIRST_OUTPUT)
 
 def lowers(
     kinds: str, *needs: Need, trailing: Trailing = Trailing.FOLLOWS, integers: bool = False
-) -> Callable[[Lower], Lower]:
+) -> Callable[[L], L]:
     """Registers the lowering of the operators `kinds`. Its docstring goes into the manual."""
 
-    def register(lower: Lower) -> Lower:
+    def register(lower: L) -> L:
         rule = Rule(tuple(kinds.split()), lower, needs, trailing, integers)
         RULES.update(dict.fromkeys(rule.kinds, rule))
         return lower

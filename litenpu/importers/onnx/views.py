@@ -63,6 +63,41 @@ def arranged(
     return realise(builder, name, view.tensor, wanted)
 
 
+def settled(builder: Builder, name: str, loose: View) -> View | None:
+    """A view that leaves out or repeats positions, as a proper view of a new map."""
+    if block := _block(builder, name, loose):
+        return block
+    dims = loose.index.shape
+    candidates = [(axes, map_shape(dims, axes)) for axes in (CHANNELS_FIRST, CHANNELS_LAST)]
+    # Tiling spells an upsampling with further axes, which belong to the rows or to the columns.
+    channels = builder.shapes[loose.tensor][0]
+    for split in range(2, len(dims) - 1) if len(dims) > 4 else ():
+        if dims[-1] == channels:
+            candidates.insert(
+                0, (CHANNELS_LAST, (channels, prod(dims[:split]), prod(dims[split:-1])))
+            )
+        if dims[1] == channels:
+            sides = prod(dims[2 : split + 1]), prod(dims[split + 1 :])
+            candidates.insert(0, (CHANNELS_FIRST, (dims[0] * channels, *sides)))
+    for axes, shape in candidates:
+        if tensor := arranged(builder, name, loose, axes, shape):
+            return view_of(builder, tensor, dims, axes)
+    return None
+
+
+def _block(builder: Builder, name: str, loose: View) -> View | None:
+    """For a view of some channels, rows and columns, each value once and in any order."""
+    shape = builder.shapes[loose.tensor]
+    taken = np.zeros(prod(shape), bool)
+    taken[loose.index] = True
+    sides = [taken.reshape(shape).any(axis=others) for others in ((1, 2), (0, 2), (0, 1))]
+    wanted = positions(shape)[np.ix_(*sides)]
+    if not wanted.size == np.count_nonzero(taken) == loose.index.size:
+        return None
+    tensor = realise(builder, name, loose.tensor, wanted)
+    return View(tensor, (taken.cumsum(dtype=np.int32) - 1)[loose.index]) if tensor else None
+
+
 def spread(builder: Builder, view: View, values: np.ndarray) -> np.ndarray:
     """`values`, which broadcast against the view, laid out as its map."""
     placed = np.empty(view.index.size, values.dtype)

@@ -94,6 +94,16 @@ def _operands(step: Step) -> list[Operand]:
         return values.reshape((1,) * (len(step.shape) - values.ndim) + values.shape)
 
     operands = [step.operand(position) for position in range(len(step.node.inputs))]
+    for position, name in enumerate(step.node.inputs):
+        # Broadcasting does what an Expand spells out, if another operand has the whole shape.
+        producer = step.graph.producers.get(name)
+        others = (x for n, x in enumerate(operands) if n != position and isinstance(x, View))
+        if (
+            producer
+            and producer.kind == "Expand"
+            and any(x.index.shape == step.shape for x in others)
+        ):
+            operands[position] = step.lowering.views[producer.inputs[0]]
     return [View(x.tensor, widened(x.index)) if isinstance(x, View) else x for x in operands]
 
 

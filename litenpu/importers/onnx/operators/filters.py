@@ -56,7 +56,7 @@ def matrix_product(step: Step) -> View:
     matrix = step.operand(1)
     MATRIX.check(isinstance(matrix, np.ndarray) and matrix.ndim == 2)
     view, builder = step.view(), step.builder
-    index = view.index.T if step.attribute("transA") else view.index
+    index = view.index.swapaxes(-1, -2) if step.attribute("transA") else view.index
     rows, source = index.reshape(-1, index.shape[-1]), view.tensor
     shape = builder.shapes[source]
     if len(rows) == 1:

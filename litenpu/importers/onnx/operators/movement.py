@@ -2,13 +2,13 @@
 
 from dataclasses import replace
 from itertools import accumulate
-from math import prod
 
 import numpy as np
 
 from litenpu.importers.builder import Window
 from litenpu.importers.onnx import views
 from litenpu.importers.onnx.lowering import MAP, Step
+from litenpu.importers.onnx.operators.windows import pair
 from litenpu.importers.onnx.rules import CONSTANT, STATIC, Need, Trailing, lowers
 from litenpu.importers.onnx.views import View
 from litenpu.interface import CHANNELS_FIRST, CHANNELS_LAST
@@ -43,7 +43,7 @@ def concat(step: Step) -> View:
     return View(tensor, np.concatenate(indices, step.attribute("axis")))
 
 
-@lowers("Split Slice Gather", REGULAR, trailing=Trailing.HOST)
+@lowers("Split Slice Gather GatherND", REGULAR, trailing=Trailing.HOST)
 def selection(step: Step) -> list[View]:
     """A choice of channels, a crop or a subsampling."""
     view = step.view()
@@ -93,7 +93,7 @@ def pad(step: Step) -> View:
         axes = CHANNELS_LAST
         source = MAP.given(views.arranged(builder, step.name, view, axes))
         pads[:, 1:] = np.roll(pads[:, 1:], 1, axis=1)
-    before, after = ((0, 0, *side[2:].tolist())[-2:] for side in pads)
+    before, after = (pair(side[2:].tolist(), 0) for side in pads)
     tensor = builder.reframe(step.name, source, Window(before=before, after=after), fill)
     if pads[:, 1].any():
         count = builder.shapes[tensor][0]
@@ -105,16 +105,5 @@ def pad(step: Step) -> View:
 
 
 def _settled(step: Step, loose: View) -> View:
-    """A view that leaves out or repeats positions, as a proper view of a new map."""
-    dims, size = loose.index.shape, step.builder.shapes[loose.tensor][1:]
     REGULAR.check(loose.index.size)
-    candidates = [(axes, views.map_shape(dims, axes)) for axes in (CHANNELS_FIRST, CHANNELS_LAST)]
-    if loose.index.size % prod(size) == 0:
-        same_size = (loose.index.size // prod(size), *size)
-        candidates = [*candidates, (CHANNELS_FIRST, same_size), (CHANNELS_LAST, same_size)]
-    settled = (
-        views.view_of(step.builder, tensor, dims, axes)
-        for axes, shape in candidates
-        if (tensor := views.arranged(step.builder, step.name, loose, axes, shape))
-    )
-    return REGULAR.given(next(settled, None))
+    return REGULAR.given(views.settled(step.builder, step.name, loose))

@@ -15,7 +15,7 @@ TO_FLOAT = Need("a conversion to float")
 EIGHT_BITS = Need("int8 or uint8, with one scale above zero for the tensor")
 PAIRED = Need("the scale and zero point of the QuantizeLinear before it")
 
-_OFFSETS = {TensorProto.INT8: 0, TensorProto.UINT8: 128}
+_OFFSETS: dict[int, int] = {TensorProto.INT8: 0, TensorProto.UINT8: 128}
 
 
 @lowers("Cast CastLike", TO_FLOAT, integers=True)
