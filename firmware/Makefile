@@ -4,7 +4,7 @@ include $(SOC_DIRECTORY)/software/common.mak
 
 VPATH = $(LIBNPU_DIRECTORY)
 OBJECTS = $(patsubst %.c,%.o,$(notdir $(wildcard $(LIBNPU_DIRECTORY)/*.c)))
-CFLAGS += -Wextra -ffunction-sections -fdata-sections
+CFLAGS += -Wextra -ffunction-sections -fdata-sections -fno-exceptions
 
 # LiteX does not align PicoRV32's start-up variables, which follow the small ones of all libraries:
 # one static bool among those would stop the BIOS before its first word.

@@ -64,8 +64,9 @@ static void regs_command(void)
 
 	printf("%-15sstep %u\n", "control", FIELD(npu_control_read(), CONTROL_STEP));
 	printf("%-15sbusy %u, done %u, ignored %u, fault %u (%s)\n", "status",
-	       FIELD(status, STATUS_BUSY), FIELD(status, STATUS_DONE), FIELD(status, STATUS_IGNORED),
-	       FIELD(status, STATUS_FAULT), npu_fault_text(FIELD(status, STATUS_FAULT)));
+	       FIELD(status, STATUS_BUSY), FIELD(status, STATUS_DONE),
+	       FIELD(status, STATUS_IGNORED), FIELD(status, STATUS_FAULT),
+	       npu_fault_text(FIELD(status, STATUS_FAULT)));
 	printf("%-15spending %u, enabled %u\n", "interrupt",
 	       FIELD(npu_ev_pending_read(), EV_PENDING_DONE),
 	       FIELD(npu_ev_enable_read(), EV_ENABLE_DONE));
@@ -116,9 +117,9 @@ static bool passes_selftest(bool step)
 		return false;
 	for (unsigned i = 0; i < sizeof(npu_selftest_expected); i++) {
 		if (output[i] != npu_selftest_expected[i]) {
-			printf("In %s mode, pixel %u, channel %u is %d, not %d\n", step ? "step" : "queue",
-			       i / channels, i % channels, (int8_t)output[i],
-			       (int8_t)npu_selftest_expected[i]);
+			printf("In %s mode, pixel %u, channel %u is %d, not %d\n",
+			       step ? "step" : "queue", i / channels, i % channels,
+			       (int8_t)output[i], (int8_t)npu_selftest_expected[i]);
 			return false;
 		}
 	}

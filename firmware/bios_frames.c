@@ -76,7 +76,8 @@ static void *first_output(void)
 
 static enum npu_status begin_steps(void)
 {
-	return npu_step_begin(&stepper, &bios_program, npu_input_buffer(&bios_program), first_output());
+	return npu_step_begin(&stepper, &bios_program, npu_input_buffer(&bios_program),
+			      first_output());
 }
 
 static void remember(const char *mode, const struct npu_counters *counters, uint32_t run_cycles)
@@ -212,33 +213,43 @@ static void step_command(int count, char **parameters)
 		print_step();
 	}
 }
-define_command(npu_step, step_command, "Send the program's next command through the CSRs", NPU_CMDS);
+define_command(npu_step, step_command, "Send the program's next command through the CSRs",
+	       NPU_CMDS);
 
-/* Sums the outputs' values, word by word, and spoils them: a run that wrote none would show. */
-static uint32_t take_checksum(uint8_t *output)
+/* Continues `sum` over four channels of a tensor, a word for each pixel, without any padding. */
+static uint32_t sum_channels(uint32_t sum, const struct npu_tensor *tensor, uint32_t first)
+{
+	const uint8_t *row = (uint8_t *)first_output() + npu_index(tensor, first, 0, 0);
+	uint32_t left = tensor->channels - first;
+	uint32_t mask = left < 4 ? (1u << 8 * left) - 1 : UINT32_MAX;
+
+	for (uint32_t y = 0; y < tensor->height; y++, row += tensor->row_bytes)
+		for (uint32_t x = 0; x < tensor->width; x++)
+			sum = npu_checksum(sum,
+					   *(const uint32_t *)(row + x * tensor->depth) & mask);
+	return sum;
+}
+
+static uint32_t sum_outputs(void)
 {
 	uint32_t sum = 0;
 
 	for (uint32_t i = 0; i < bios_program.header.outputs.count; i++) {
-		const struct npu_tensor tensor = npu_outputs(&bios_program)[i];
+		struct npu_tensor tensor = npu_outputs(&bios_program)[i];
 
-		for (uint32_t channel = 0; channel < tensor.channels; channel += 4) {
-			uint32_t left = tensor.channels - channel;
-			uint32_t mask = left < 4 ? (1u << 8 * left) - 1 : UINT32_MAX;
-
-			for (uint32_t y = 0; y < tensor.height; y++) {
-				uint32_t *word = (uint32_t *)(output + npu_index(&tensor, channel, y, 0));
-
-				for (uint32_t x = 0; x < tensor.width; x++, word += tensor.depth / 4) {
-					uint32_t values = *word;
-
-					sum = npu_checksum(sum, values & mask);
-					*word = ~values;
-				}
-			}
-		}
+		for (uint32_t first = 0; first < tensor.channels; first += 4)
+			sum = sum_channels(sum, &tensor, first);
 	}
 	return sum;
+}
+
+/* So that a frame which writes nothing shows. */
+static void spoil_outputs(void)
+{
+	uint32_t *word = first_output();
+
+	for (uint32_t left = bios_program.header.output_bytes / 4; left; left--, word++)
+		*word = ~*word;
 }
 
 static void soak_command(int count, char **parameters)
@@ -253,12 +264,13 @@ static void soak_command(int count, char **parameters)
 	if (bios_failed(bios_load()))
 		return;
 	for (uint32_t frame = 0; frame < frames; frame++) {
+		spoil_outputs();
 		if (bios_failed(forward(false))) {
 			printf("FAIL in frame %u\n", (unsigned)frame);
 			return;
 		}
 
-		uint32_t sum = take_checksum(first_output());
+		uint32_t sum = sum_outputs();
 
 		if (frame == 0 && count < 2)
 			wanted = sum;
@@ -270,7 +282,8 @@ static void soak_command(int count, char **parameters)
 	}
 	printf("PASS: %u frames, checksum %08x\n", (unsigned)frames, (unsigned)wanted);
 }
-define_command(npu_soak, soak_command, "Run the program over and over, against a checksum", NPU_CMDS);
+define_command(npu_soak, soak_command, "Run the program over and over, against a checksum",
+	       NPU_CMDS);
 
 static void print_time(const char *name, uint32_t cycles, uint32_t frequency, const char *clock)
 {

@@ -18,7 +18,7 @@ struct candidate {
 
 /* Each bucket lists the ranks that share their top bits, highest first. */
 struct candidates {
-	uint64_t taken;   /* Ranks from this one up belong to an earlier scan. */
+	uint64_t taken;	  /* Ranks from this one up belong to an earlier scan. */
 	uint64_t dropped; /* The highest rank that found no room; 0 if all did. */
 	uint32_t count;
 	struct candidate *buckets[BUCKETS];
@@ -63,8 +63,8 @@ static inline struct candidate *candidates_add(struct candidates *list, uint64_t
 	if (rank < list->dropped || rank >= list->taken)
 		return NULL;
 
-	struct candidate *entry = list->count < CANDIDATES ? &list->pool[list->count++] :
-							     candidates_evict(list, rank);
+	struct candidate *entry = list->count < CANDIDATES ? &list->pool[list->count++]
+							   : candidates_evict(list, rank);
 	struct candidate **link = &list->buckets[rank >> (64 - BUCKET_BITS)];
 
 	if (!entry)

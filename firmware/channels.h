@@ -35,7 +35,7 @@ struct softmax {
 	const uint16_t *halvings;
 	uint32_t gain;
 	uint32_t top, top_index;
-	uint64_t sum;    /* Of the channels' weights. */
+	uint64_t sum;	 /* Of the channels' weights. */
 	uint64_t moment; /* Of index * weight. */
 };
 

@@ -35,8 +35,9 @@ static void classify(const struct npu_program *program, const uint8_t *output,
 		indices[at] = i;
 	}
 	for (uint32_t i = 0; i < wanted; i++)
-		append(results, &(struct npu_detection){.class_index = indices[i],
-							.score = npu_probability(&all, entries[i])});
+		append(results,
+		       &(struct npu_detection){.class_index = indices[i],
+					       .score = npu_probability(&all, entries[i])});
 }
 
 static int32_t shared_length(int32_t start, int32_t length, int32_t other, int32_t other_length)

@@ -130,7 +130,8 @@ static void (*done_handler)(void);
 
 static void service_interrupt(void)
 {
-	/* PicoRV32 latches its interrupt lines, and so enters once more after the event has gone. */
+	/* PicoRV32 latches its interrupt lines, and so enters once more after the event has gone.
+	 */
 	if (npu_ev_pending_read() & npu_ev_enable_read()) {
 		npu_ev_pending_write(BIT(EV_PENDING_DONE));
 		done_handler();

@@ -47,7 +47,8 @@ static enum npu_status prepare(const struct npu_program *program, const void *in
 enum npu_status npu_start(const struct npu_program *program, const void *input, void *output)
 {
 	NPU_TRY(prepare(program, input, output));
-	npu_start_queue(npu_at(program, program->header.commands.offset), npu_command_count(program));
+	npu_start_queue(npu_at(program, program->header.commands.offset),
+			npu_command_count(program));
 	started = true;
 	return NPU_OK;
 }

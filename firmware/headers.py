@@ -13,7 +13,11 @@ from litenpu.firmware.selftest import COMMANDS, selftest
 from litenpu.heads import RANKED_CLASSES, HeadKind
 from litenpu.status import COUNTERS, FAULT_MESSAGES, Fault
 
-_C_TYPES = {ctypes.c_char: "char", ctypes.c_int32: "int32_t", ctypes.c_uint32: "uint32_t"}
+_C_TYPES: dict[type, str] = {
+    ctypes.c_char: "char",
+    ctypes.c_int32: "int32_t",
+    ctypes.c_uint32: "uint32_t",
+}
 
 
 def headers(config: Config) -> dict[str, str]:
@@ -28,7 +32,7 @@ def headers(config: Config) -> dict[str, str]:
     return {name: "\n".join([*start, *lines, ""]) for name, lines in parts.items()}
 
 
-def own_fields(record: type[commands.Record]) -> list[commands.Field]:
+def own_fields(record: type) -> list[commands.Field]:
     """The fields that `record` does not share with all commands."""
     shared = commands.layout(commands.Command) if commands.Command in record.__bases__ else {}
     return [field for name, field in commands.layout(record).items() if name not in shared]

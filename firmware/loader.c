@@ -102,7 +102,7 @@ static bool are_texts(const struct npu_program *program, struct npu_array texts)
 	return true;
 }
 
-/* The bytes that rows of cells span; UINT32_MAX if they overlap, or are none or too many. */
+/* The bytes that `count` items span; UINT32_MAX if they overlap, or are none or too many. */
 static uint32_t span(uint32_t count, uint32_t step, uint32_t bytes_each)
 {
 	if (!count || !bytes_each || (count > 1 && step < bytes_each))
@@ -122,10 +122,10 @@ static bool is_tensor(const struct npu_program *program, const struct npu_tensor
 	uint32_t planes = (tensor->channels - 1) / tensor->depth + 1;
 	uint32_t row = span(tensor->width, tensor->depth, tensor->depth);
 	uint32_t plane = span(tensor->height, tensor->row_bytes, row);
+	uint64_t end = (uint64_t)tensor->offset + span(planes, tensor->plane_bytes, plane);
+	uint32_t steps = tensor->offset | tensor->depth | tensor->row_bytes | tensor->plane_bytes;
 
-	return (uint64_t)tensor->offset + span(planes, tensor->plane_bytes, plane) <= buffer_bytes &&
-	       (tensor->offset | tensor->depth | tensor->row_bytes | tensor->plane_bytes) % 4 == 0 &&
-	       is_text(program, tensor->name) &&
+	return end <= buffer_bytes && steps % 4 == 0 && is_text(program, tensor->name) &&
 	       in_tables(program, tensor->scales, tensor->channels, sizeof(float)) &&
 	       in_tables(program, tensor->zero_points, tensor->channels, sizeof(int8_t));
 }
@@ -153,7 +153,8 @@ static bool are_channels(const struct npu_program *program, uint32_t offset, uin
 static bool is_grid(const struct npu_program *program, const struct npu_grid *grid)
 {
 	const struct npu_head *head = &program->header.head;
-	uint32_t bytes = span(grid->height, grid->row_bytes, span(grid->width, grid->cell_bytes, 1));
+	uint32_t bytes =
+		span(grid->height, grid->row_bytes, span(grid->width, grid->cell_bytes, 1));
 	uint32_t longest = (uint32_t)NPU_MAX_STRIDE << NPU_SCORE_BITS;
 
 	return grid->width <= NPU_MAX_GRID_SIDE && grid->height <= NPU_MAX_GRID_SIDE &&
@@ -178,7 +179,8 @@ static enum npu_status check_head(const struct npu_program *program)
 	REQUIRE(grids.count - 1 < NPU_MAX_GRIDS, "grids");
 	REQUIRE(in_tables(program, grids.offset, grids.count, sizeof(struct npu_grid)), "grids");
 	for (uint32_t i = 0; i < grids.count; i++)
-		REQUIRE(is_grid(program, (const struct npu_grid *)npu_at(program, grids.offset) + i),
+		REQUIRE(is_grid(program,
+				(const struct npu_grid *)npu_at(program, grids.offset) + i),
 			"grids");
 	return NPU_OK;
 }
@@ -195,7 +197,8 @@ static enum npu_status check_tables(const struct npu_program *program)
 	REQUIRE(in_tables(program, outputs.offset, outputs.count, sizeof(struct npu_tensor)),
 		"outputs");
 	for (uint32_t i = 0; i < outputs.count; i++)
-		REQUIRE(is_tensor(program, npu_outputs(program) + i, header->output_bytes), "outputs");
+		REQUIRE(is_tensor(program, npu_outputs(program) + i, header->output_bytes),
+			"outputs");
 	return check_head(program);
 }
 

@@ -71,9 +71,9 @@ NPU_MUST_CHECK enum npu_status npu_start(const struct npu_program *program, cons
 NPU_MUST_CHECK enum npu_status npu_wait(struct npu_counters *counters);
 
 enum npu_state {
-	S_IDLE,         /* Sends parameters: weights, biases, the activation table. */
+	S_IDLE,		/* Sends parameters: weights, biases, the activation table. */
 	S_FEATURE_CONV, /* Sends a row batch, and convolves it. */
-	S_DMA_RX,       /* Collects the results. */
+	S_DMA_RX,	/* Collects the results. */
 	S_FINISH,
 };
 
@@ -89,8 +89,8 @@ struct npu_stepper {
 };
 
 NPU_MUST_CHECK enum npu_status npu_step_begin(struct npu_stepper *stepper,
-					      const struct npu_program *program,
-					      const void *input, void *output);
+					      const struct npu_program *program, const void *input,
+					      void *output);
 
 /* Sends one command through the CSRs and waits for it, or else enters S_FINISH. */
 NPU_MUST_CHECK enum npu_status npu_step(struct npu_stepper *stepper);
@@ -111,7 +111,7 @@ void npu_decode(const struct npu_program *program, const void *output, struct np
 void npu_custom_head(const struct npu_program *program, const int8_t *output,
 		     struct npu_results *results);
 
-/* ---- Text (print.c, the one part that needs a C library) ---- */
+/* ---- Text (print.c) ---- */
 
 const char *npu_fault_text(uint32_t fault);
 

@@ -6,16 +6,16 @@
 
 enum npu_status {
 	NPU_OK,
-	NPU_NO_PROGRAM,     /* No bundle at the address, or none loaded. */
+	NPU_NO_PROGRAM, /* No bundle at the address, or none loaded. */
 	NPU_OTHER_FORMAT,
 	NPU_OTHER_HARDWARE,
 	NPU_TOO_LARGE,
-	NPU_DAMAGED,        /* A checksum differs. */
-	NPU_MALFORMED,      /* The checksums hold, but a record makes no sense. */
+	NPU_DAMAGED,   /* A checksum differs. */
+	NPU_MALFORMED, /* The checksums hold, but a record makes no sense. */
 	NPU_BAD_BUFFER,
 	NPU_BUSY,
 	NPU_NOT_STARTED,
-	NPU_FAULT,          /* `found` is an enum npu_fault, `wanted` the index of the command. */
+	NPU_FAULT, /* `found` is an enum npu_fault, `wanted` the index of the command. */
 	NPU_NO_RESPONSE,
 };
 
@@ -31,11 +31,11 @@ extern struct npu_error npu_error;
 #define NPU_MUST_CHECK __attribute__((warn_unused_result))
 
 /* Leaves the calling function if the call fails. */
-#define NPU_TRY(call)                              \
-	do {                                       \
-		enum npu_status tried_ = (call);   \
-		if (tried_ != NPU_OK)              \
-			return tried_;             \
+#define NPU_TRY(call)                            \
+	do {                                     \
+		enum npu_status tried_ = (call); \
+		if (tried_ != NPU_OK)            \
+			return tried_;           \
 	} while (0)
 
 /* Sets npu_error and returns `status`. */

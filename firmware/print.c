@@ -54,7 +54,8 @@ void npu_print_results(const struct npu_program *program, const struct npu_resul
 	for (uint32_t i = 0; i < results->count; i++) {
 		const struct npu_detection *item = results->items + i;
 		const char *label = npu_text(program, program->header.labels, item->class_index);
-		unsigned thousandths = (item->score * 1000 + (1 << (NPU_SCORE_BITS - 1))) >> NPU_SCORE_BITS;
+		unsigned thousandths =
+			(item->score * 1000 + (1 << (NPU_SCORE_BITS - 1))) >> NPU_SCORE_BITS;
 
 		printf("%u.%03u ", thousandths / 1000, thousandths % 1000);
 		if (program->header.head.kind != NPU_HEAD_CLASSIFIER)

@@ -21,8 +21,8 @@ _INTRODUCTION = f"""\
 
 <!-- Generated: python -m litenpu.firmware.reference > docs/commands.md -->
 
-This is format {commands.FORMAT_VERSION}. A command is {commands.COMMAND_WORDS} little-endian words \
-of 32 bits, the same in the queue and
+This is format {commands.FORMAT_VERSION}. A command is {commands.COMMAND_WORDS} \
+little-endian words of 32 bits, the same in the queue and
 in the `command` [registers](registers.md); unused bits are zero. `litenpu.commands` defines them,
 with `encode` and `decode`, and C gets them in `generated/npu_commands.h`. The
 [tutorial](tutorial.md) sends four by hand.

@@ -26,7 +26,8 @@ static uint32_t reach(const struct scan *scan, unsigned edge, const uint8_t *cel
 	const struct npu_grid *grid = &scan->grid;
 	const struct npu_channel *box = npu_at(scan->program, grid->box);
 	uint32_t bins = scan->program->header.head.bins;
-	struct softmax all = npu_softmax(scan->program, box + edge * bins, bins, cell, grid->logit_gain);
+	struct softmax all =
+		npu_softmax(scan->program, box + edge * bins, bins, cell, grid->logit_gain);
 	uint64_t strides = all.moment * ONE / all.sum;
 	uint64_t pixels = strides * (edge % 2 ? grid->stride_y : grid->stride_x) / ONE >> TO_PIXELS;
 
@@ -66,7 +67,8 @@ static void offer(const struct scan *scan, const uint8_t *cell, uint32_t column,
 	uint32_t product, class_index;
 
 	if (head->kind == NPU_HEAD_YOLOV2) {
-		struct softmax all = npu_softmax(program, classes, head->classes, cell, grid->logit_gain);
+		struct softmax all =
+			npu_softmax(program, classes, head->classes, cell, grid->logit_gain);
 
 		product = npu_probability(&all, all.top);
 		class_index = all.top_index;
@@ -118,9 +120,10 @@ static void scan_gate(const struct scan *scan)
 		for (uint32_t x = 0; x < width; x++) {
 			const int8_t *byte = (const int8_t *)row + offset + x * step;
 
-			/* With the usual step as a constant, a cell takes just a load and a branch. */
-			x = width - (step == 16 ? skip(byte, width - x, 16, least) :
-						  skip(byte, width - x, step, least));
+			/* With the usual step as a constant, a cell takes just a load and a branch.
+			 */
+			x = width - (step == 16 ? skip(byte, width - x, 16, least)
+						: skip(byte, width - x, step, least));
 			if (x < width)
 				offer(scan, row + x * step, x, y);
 		}

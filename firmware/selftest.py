@@ -1,4 +1,4 @@
-"""The BIOS's self-test: a 1×1 convolution of one row of pixels, which uses every multiplier once."""
+"""The BIOS's self-test: a 1×1 convolution of a row of pixels, on every multiplier."""
 
 from dataclasses import dataclass, replace
 

@@ -1,4 +1,7 @@
-"""The driver, forward pass and decoders for the Zynq's ARM, built without any vendor's library."""
+"""The library for the Zynq's ARM, built without any vendor's code.
+
+No BIOS runs there, so it also holds LiteX's `sdram_init`, which calibrates the accelerator's DRAM.
+"""
 
 import subprocess
 from pathlib import Path
@@ -7,24 +10,38 @@ from litex.soc.integration.builder import soc_directory
 
 from litenpu.errors import Error
 from litenpu.files import make_folder
-from litenpu.tools import require
+from litenpu.tools import missing, require
 
 SOURCES = Path(__file__).parent
-FREESTANDING = ("decode", "driver", "error", "forward", "loader", "scan", "softmax")
-"""These need no C library, but for the `memcpy` and `memset` that GCC itself may call."""
-
-FLAGS = "-mcpu=cortex-a9 -mfpu=vfpv3 -mfloat-abi=hard -mno-unaligned-access -ffreestanding -O2"
-"""Xilinx's own ABI. Memory behind the GP0 port takes no unaligned access."""
+LITEX = Path(soc_directory)
+LITEX_SOURCES = [
+    *(f"software/liblitedram/{name}.c" for name in ("accessors", "sdram", "utils")),
+    *(f"software/libbase/{name}.c" for name in ("memtest", "system")),
+]
+INCLUDES = [
+    SOURCES / "arm",
+    *(LITEX / name for name in ("cores/cpu/zynq7000", "software", "software/include")),
+]
+COMPILER = "arm-none-eabi-gcc"
+FLAGS = [
+    *("-O2", "-Wall", "-mcpu=cortex-a9", "-mfpu=vfpv3", "-mfloat-abi=hard"),  # Xilinx's own ABI.
+    "-mno-unaligned-access",  # Memory behind the GP0 port takes none.
+    *("-include", "sys/types.h", "-include", "inttypes.h"),  # LiteX takes PRIu64 for granted.
+]
 
 
 def compile_driver(include_dir: Path, out_dir: Path) -> Path:
     """Build `libnpu.a` against the headers in `include_dir`/generated."""
-    require("arm-none-eabi-gcc")
-    folders = [include_dir.absolute(), SOURCES / "arm", Path(soc_directory, "software/include")]
-    options = [*FLAGS.split(), "-Wall", "-Wextra", *(f"-I{folder}" for folder in folders)]
+    require(COMPILER)
+    probe = subprocess.run([COMPILER, "-E", "-"], input=b"#include <stdio.h>", capture_output=True)
+    if probe.returncode:
+        raise missing([f"the C headers of {COMPILER}"], ["libnewlib-dev"])
+    sources = [path for path in sorted(SOURCES.glob("*.c")) if not path.name.startswith("bios_")]
+    sources += [LITEX / name for name in LITEX_SOURCES]
+    includes = [f"-I{folder}" for folder in (include_dir.absolute(), *INCLUDES)]
     for command in (
-        ["arm-none-eabi-gcc", "-c", *options, *(f"{SOURCES / name}.c" for name in FREESTANDING)],
-        ["arm-none-eabi-ar", "crs", "libnpu.a", *(f"{name}.o" for name in FREESTANDING)],
+        [COMPILER, "-c", *FLAGS, *includes, *map(str, sources)],
+        ["arm-none-eabi-ar", "crs", "libnpu.a", *(f"{path.stem}.o" for path in sources)],
     ):
         result = subprocess.run(command, cwd=make_folder(out_dir), capture_output=True, text=True)
         if result.returncode:

@@ -11,13 +11,22 @@ OBJECTS = crt0.o main.o
 CFLAGS += -I$(LIBNPU_DIRECTORY)
 VPATH = $(CPU_DIRECTORY)
 
+# A CPU without a cache runs code in DRAM at a third of its speed. These parts of the library go
+# to the SRAM instead, as if they were data.
+IN_SRAM = decode scan softmax
+OBJECTS += $(IN_SRAM:%=%.sram.o)
+
 app.bin: app.elf
 	$(OBJCOPY) -O binary $< $@
 
-# LiteX's demo has a linker script for programs in DRAM. Unused code, the BIOS's too, is dropped.
-app.elf: $(OBJECTS) $(SOFTWARE)/libnpu/libnpu.a
-	$(CC) $(LDFLAGS) -T $(SOC_DIRECTORY)/software/demo/linker.ld -N -o $@ $(OBJECTS) \
-		$(PACKAGES:%=-L$(SOFTWARE)/%) -Wl,--whole-archive -Wl,--gc-sections $(LIBS:lib%=-l%)
+# LiteX's demo has a linker script for programs in DRAM.
+app.elf: $(OBJECTS) stack.ld $(SOFTWARE)/libnpu/libnpu.a
+	$(CC) $(LDFLAGS) -T $(SOC_DIRECTORY)/software/demo/linker.ld -N -o $@ $^ \
+		$(PACKAGES:%=-L$(SOFTWARE)/%) -Wl,--gc-sections -Wl,--whole-archive \
+		$(patsubst lib%,-l%,$(filter-out libnpu,$(LIBS)))
+
+%.sram.o: $(SOFTWARE)/libnpu/%.o
+	$(OBJCOPY) --prefix-alloc-sections=.data $< $@
 
 %.o: %.c
 	$(compile)

@@ -7,3 +7,8 @@ static inline void flush_cpu_dcache(void)
 {
 	__asm__ volatile("dsb" ::: "memory");
 }
+
+/* LiteX's own L2 cache and timer, in libbase/system.c. */
+void flush_l2_cache(void);
+void busy_wait(unsigned int ms);
+void busy_wait_us(unsigned int us);

@@ -6,13 +6,12 @@ from pathlib import Path
 import pytest
 
 from litenpu.commands import FORMAT_VERSION
-from litenpu.config import CONFIGS
 from litenpu.firmware import layout
 from litenpu.firmware.headers import headers
 from litenpu.sim.simulator import Simulator
 from litenpu.sim.system import System
+from support.socs import SMALL
 
-SMALL = CONFIGS["small"]
 SOURCES = Path(files("litenpu.firmware"))
 
 

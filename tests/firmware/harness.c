@@ -12,9 +12,17 @@
 static struct npu_geometry hardware;
 static uint32_t size;
 
-uint32_t npu_room(const void *pointer) { return pointer ? size : 0; }
-void npu_flush(void) {}
-void npu_read_geometry(struct npu_geometry *geometry) { *geometry = hardware; }
+uint32_t npu_room(const void *pointer)
+{
+	return pointer ? size : 0;
+}
+void npu_flush(void)
+{
+}
+void npu_read_geometry(struct npu_geometry *geometry)
+{
+	*geometry = hardware;
+}
 
 /* Prints each output's last value. */
 void npu_custom_head(const struct npu_program *program, const int8_t *output,
@@ -37,12 +45,15 @@ int main(int count, char **arguments)
 	FILE *reports = fopen(arguments[count - 1], "wb");
 	void *memory;
 
-	while (fread(&hardware, sizeof(hardware), 1, stdin) && fread(&size, sizeof(size), 1, stdin)) {
+	while (fread(&hardware, sizeof(hardware), 1, stdin) &&
+	       fread(&size, sizeof(size), 1, stdin)) {
 		struct npu_report report = {.magic = NPU_REPORT_MAGIC};
-		struct npu_results results = {.items = report.detections, .capacity = NPU_MAX_DETECTIONS};
+		struct npu_results results = {.items = report.detections,
+					      .capacity = NPU_MAX_DETECTIONS};
 		struct npu_program program;
 
-		if (posix_memalign(&memory, NPU_ALIGNMENT, size) || fread(memory, 1, size, stdin) != size)
+		if (posix_memalign(&memory, NPU_ALIGNMENT, size) ||
+		    fread(memory, 1, size, stdin) != size)
 			return 1;
 		if (npu_load(&program, memory) == NPU_OK) {
 			npu_decode(&program, npu_output_buffer(&program, 0), &results);

@@ -1,10 +1,8 @@
 """The BIOS commands and the example application, on the simulated SoC."""
 
 import re
-import shutil
 import subprocess
 from dataclasses import replace
-from importlib.resources import files
 
 import numpy as np
 import pytest
@@ -22,11 +20,12 @@ from litenpu.quantiser import calibrate, quantise
 from litenpu.reference import evaluate
 from litenpu.sequencer import Loaded
 from litenpu.sim.machine import Line
+from litenpu.sim.simulator import Simulator
+from support.application import run_application
 from support.sketch import Sketch
+from support.socs import SMALL, SYSTEMS, noise
 from support.user import DETECTOR, SCRIPT, picture
 
-SMALL = CONFIGS["small"]
-DRAM = 0x40000000
 STEP = re.compile(r" *(\d+) (S_\w+) +(\w+) +rows (\d+) \((\w+)\), channels (\d+), (.*)")
 STATES = dict.fromkeys(Opcode, "S_FEATURE_CONV") | {
     Opcode.LOAD_WEIGHTS: "S_IDLE",
@@ -61,8 +60,7 @@ def detector():
 
 def upload(soc, program, values=None, trusted=False):
     """Returns the program in DRAM, and the outputs that it should give."""
-    if values is None:
-        values = np.random.default_rng(0).integers(-128, 128, program.schedule.input.shape, np.int8)
+    values = noise(program, 0) if values is None else values
     loaded = Loaded(soc.link(), program, trusted)
     loaded.write_input(values)
     tensors = evaluate(program.graph, values)
@@ -71,9 +69,7 @@ def upload(soc, program, values=None, trusted=False):
 
 def upload_photo(soc, detector):
     """Returns the boxes that the host finds in it."""
-    pixels, _ = images.fit(
-        picture(100)[0], detector.schedule.input.shape, detector.preprocessing
-    )
+    pixels, _ = images.fit(picture(100)[0], detector.schedule.input.shape, detector.preprocessing)
     _, outputs = upload(soc, detector, (pixels ^ 128).view(np.int8), trusted=True)
     return decoding.detect(detector.head, detector.dequantise(outputs))
 
@@ -157,12 +153,16 @@ def test_step_mode_sends_channel_batches(soc):
 
 def test_soak_compares_with_the_references_checksum(soc, tiny):
     checksum = output_checksum(tiny, upload(soc, tiny)[1])
-    assert soc.type(f"npu_soak 3 {checksum:x}").strip() == f"PASS: 3 frames, checksum {checksum:08x}"
+    assert (
+        soc.type(f"npu_soak 3 {checksum:x}").strip() == f"PASS: 3 frames, checksum {checksum:08x}"
+    )
     assert soc.type(f"npu_soak 3 {checksum ^ 1:x}").startswith("FAIL in frame 0")
 
 
 def test_soak_notices_frames_that_write_nothing(soc, tiny):
-    upload(soc, with_commands(tiny, [c for c in tiny.schedule.decoded() if c.opcode != Opcode.STORE]))
+    upload(
+        soc, with_commands(tiny, [c for c in tiny.schedule.decoded() if c.opcode != Opcode.STORE])
+    )
     assert soc.type("npu_soak 3").startswith("FAIL in frame 1")
 
 
@@ -195,11 +195,20 @@ def test_faults_come_in_words_and_the_next_run_works(soc, tiny, line):
     np.testing.assert_equal(loaded.outputs(), outputs)
 
 
+def endless(program):
+    conv = next(c for c in program.schedule.decoded() if c.opcode == Opcode.CONV)
+    return replace(conv, after_loads=0, in_planes=1 << 16, groups=1 << 16)
+
+
+def test_an_endless_program_times_out(soc, tiny, monkeypatch):
+    monkeypatch.setattr("litenpu.bundle.CYCLE_LIMIT_MARGIN", 0)
+    upload(soc, with_commands(tiny, [endless(tiny)]))
+    assert "the cycle limit ran out" in soc.type("npu_run")
+
+
 def test_a_busy_accelerator_is_left_alone_until_a_reset(soc, tiny):
     link = upload(soc, tiny)[0].link
-    conv = next(c for c in tiny.schedule.decoded() if c.opcode == Opcode.CONV)
-    endless = replace(conv, after_loads=0, in_planes=1 << 16, groups=1 << 16)
-    soc.write(0, encode(endless, SMALL))
+    soc.write(0, encode(endless(tiny), SMALL))
     for name, value in (("queue_length", 1), ("window_end", COMMAND_BYTES), ("control", 1)):
         link.set(name, value)
     assert soc.type("npu_run").strip() == "Error: the accelerator is busy"
@@ -207,6 +216,12 @@ def test_a_busy_accelerator_is_left_alone_until_a_reset(soc, tiny):
     assert "idle" in soc.type("npu_reset")
     assert "busy 0, done 1, ignored 0, fault 6 (aborted)" in soc.type("npu_regs")
     assert soc.type("npu_selftest").strip() == "PASS"
+
+
+@pytest.mark.parametrize("name", SYSTEMS)
+def test_the_selftest_passes(name):
+    with Simulator(SYSTEMS[name]) as soc:
+        assert soc.type("npu_selftest").strip() == "PASS"
 
 
 def test_the_selftest_fails_on_a_wrong_answer(soc):
@@ -228,17 +243,8 @@ def test_wrong_parameters_give_the_usage(soc, line):
 
 
 def test_a_copy_of_the_application_runs(soc, detector, tmp_path):
-    app = shutil.copytree(files("litenpu.firmware") / "app", tmp_path / "app")
-    subprocess.run(["make", f"BUILD_DIR={soc.machine.build.bios}"], cwd=app, check=True)
     wanted = upload_photo(soc, detector)
-    soc.write(0, (app / "app.bin").read_bytes())
-    soc.machine.send(Line.CONSOLE, f"boot {DRAM:#x}\n".encode())
-    printed, deadline = b"", soc.machine.cycles + 10_000_000
-    while b"Done" not in printed:
-        assert soc.machine.cycles < deadline, printed
-        soc.machine.run(10_000)
-        printed += soc.machine.receive(Line.CONSOLE)
-    frames = printed.decode().replace("\r", "").split("Frame ")[1:]
+    frames = run_application(soc, tmp_path).split("Frame ")[1:]
     assert len(frames) == 3
     for frame in frames:
         assert_prints_boxes(frame, detector, wanted)

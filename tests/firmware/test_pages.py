@@ -3,14 +3,49 @@
 import re
 import subprocess
 
+import numpy as np
+
+from litenpu.bundle import ADDRESS
 from litenpu.firmware.reference import reference
+from litenpu.heads import HeadKind
+from support.application import run_application
+from support.head_programs import head_program, memory_with
 from support.tutorial import PAGE, sending_lines
 from support.user import ROOT, SCRIPT, blocks
+
+
+def replay(name, folder):
+    """What the console shows when a page's lines are typed, and what the page says it shows."""
+    page = "".join(blocks(name, "console"))
+    typed = "".join(re.findall(r"^litex> (.*\n)", page, re.MULTILINE))
+    for line in "".join(blocks(name, "sh")).splitlines():
+        command = [SCRIPT, *line.split()[1:]]
+        shown = subprocess.check_output(command, input=typed, text=True, cwd=folder)
+    return shown[shown.index("litex> ") : shown.rindex("litex> ")], page
 
 
 def test_the_command_reference_is_fresh():
     hint = "run: python -m litenpu.firmware.reference > docs/commands.md"
     assert (ROOT / "docs/commands.md").read_text() == reference(), hint
+
+
+def test_the_firmware_pages_c_is_real(soc, tmp_path):
+    loop, hook = blocks("firmware.md", "c")
+    main = (ROOT / "firmware/app/main.c").read_text()
+    assert " ".join(loop.split()) in " ".join(main.split())
+
+    program, stored = head_program(HeadKind.NONE, np.random.default_rng(0))
+    stored["logits"][0, 0, 0] = 127
+    value = program.dequantise(stored)["logits"][0, 0, 0]
+    soc.write(ADDRESS, bytes(memory_with(program, stored)))
+    (tmp_path / "main.c").write_text(main + hook)
+    assert f"[{value:.0f}, 0, 0, 0]" in run_application(soc, tmp_path, tmp_path / "main.c")
+
+
+def test_the_bios_pages_session_but_for_its_numbers(data, monkeypatch, tmp_path):
+    monkeypatch.setenv("LITENPU_MODELS", str(data / "models"))
+    shown, page = (re.sub(r"\d+", "0", text).split() for text in replay("bios.md", tmp_path))
+    assert shown == page
 
 
 def test_the_tutorials_words_are_its_python(soc):
@@ -19,11 +54,7 @@ def test_the_tutorials_words_are_its_python(soc):
     assert [block for block in blocks(PAGE, "console") if block in wanted] == wanted
 
 
-def test_the_tutorial_prints_what_its_page_shows():
-    (start,) = blocks(PAGE, "sh")
-    page = "".join(blocks(PAGE, "console"))
-    typed = "".join(re.findall(r"^litex> (.*\n)", page, re.MULTILINE))
-    assert {line.split()[0] for line in typed.splitlines()} == {"mem_write", "mem_read"}
-    command = [SCRIPT, *start.split()[1:]]
-    shown = subprocess.run(command, input=typed, stdout=subprocess.PIPE, text=True, check=True).stdout
-    assert shown[shown.index("litex> ") :].split() == [*page.split(), "litex>"]
+def test_the_tutorial_prints_what_its_page_shows(tmp_path):
+    shown, page = replay(PAGE, tmp_path)
+    assert set(re.findall(r"litex> (\w+)", page)) == {"mem_write", "mem_read"}
+    assert shown.split() == page.split()

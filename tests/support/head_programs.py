@@ -6,14 +6,13 @@ import numpy as np
 
 from litenpu.bundle import ADDRESS, Bundle
 from litenpu.commands import Region
-from litenpu.config import CONFIGS
 from litenpu.graph import Graph, Tensor
 from litenpu.heads import Channels, Grid, Head, HeadKind, anchor_grids
 from litenpu.interface import Interface
 from litenpu.program import Program
 from litenpu.schedule import Placement, Schedule
+from support.socs import SMALL
 
-SMALL = CONFIGS["small"]
 ANCHORS = [(20.0, 30.0), (55.5, 41.0)]
 LEVELS = [((7, 13), (8.0, 8.0)), ((5, 7), (104 / 7, 11.2))]
 """Each map's height and width, and its stride."""

@@ -7,13 +7,12 @@ tests/, prints the lines that send each command.
 import struct
 
 from litenpu import commands
-from litenpu.config import CONFIGS
 from litenpu.sim.build import build
 from litenpu.sim.system import System
+from support.socs import SMALL
 from support.user import blocks
 
 PAGE = "tutorial.md"
-SMALL = CONFIGS["small"]
 
 
 def sending_lines(csr_csv):
