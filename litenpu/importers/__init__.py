@@ -10,9 +10,10 @@ from litenpu.files import PathLike
 from litenpu.graph import Pair
 from litenpu.importers import darknet, onnx
 from litenpu.importers.heads import head_of
+from litenpu.importers.onnx.inputs import FreeAxesError
 from litenpu.model import Model
 
-__all__ = ["head_of", "load"]
+__all__ = ["FreeAxesError", "head_of", "load"]
 
 
 def load(

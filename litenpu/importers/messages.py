@@ -11,4 +11,5 @@ def about(place: str) -> Iterator[None]:
     try:
         yield
     except Error as error:
-        raise Error(f"{place}: {error}") from error
+        error.args = (f"{place}: {error}",)
+        raise

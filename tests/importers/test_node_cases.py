@@ -20,10 +20,6 @@ def test_the_page_is_up_to_date():
     assert page == refreshed(page), "python -m litenpu.importers.manual docs/operators.md"
 
 
-def unmet(error):
-    return error.need if isinstance(error, Unmet) else error and unmet(error.__cause__)
-
-
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
 def test_no_case_of_the_onnx_package_is_wrong(tmp_path):
     verdicts = [(kind, case, judge(case, tmp_path)) for kind, case in cases()]
@@ -31,8 +27,10 @@ def test_no_case_of_the_onnx_package_is_wrong(tmp_path):
     passing = {kind for kind, _, verdict in verdicts if verdict == "pass"}
     assert {kind for kind, _, _ in verdicts} - passing <= NO_CASE_FITS
     for kind, case, verdict in verdicts:
-        if len(case.model.graph.node) == 1 and verdict != "pass" and (need := unmet(verdict)):
-            assert need in RULES[kind].needs + COMMON_NEEDS, f"the manual lacks this: {verdict}"
+        if len(case.model.graph.node) == 1 and isinstance(verdict, Unmet):
+            assert verdict.need in RULES[kind].needs + COMMON_NEEDS, (
+                f"the manual lacks this: {verdict}"
+            )
     counts = Counter(verdict == "pass" for _, _, verdict in verdicts)
     page = " ".join(PAGE.read_text(encoding="utf-8").split())
     if f"`onnx` {onnx.__version__} and ONNX Runtime {onnxruntime.__version__}" in page:

@@ -6,11 +6,20 @@ import numpy as np
 import onnx
 import pytest
 from onnx import TensorProto, helper, numpy_helper
-from onnxruntime import quantization
 
 import litenpu
 from litenpu import importers
-from support.onnx_models import Net, assert_same, checked, expected, imported, in_int8, kinds, save
+from support.onnx_models import (
+    Net,
+    assert_same,
+    checked,
+    expected,
+    imported,
+    in_int8,
+    kinds,
+    quantised,
+    save,
+)
 
 EXPORTS = Path(__file__).with_name("exports")
 
@@ -97,7 +106,7 @@ def test_free_axes_come_from_a_size_or_a_sample(tmp_path):
     path = classifier("n", 3, "h", "w").save(tmp_path)
     for options in ({"size": (5, 7)}, {"input_shape": (1, 3, 5, 7)}, {"input_shape": (3, 5, 7)}):
         assert checked(path, **options).interface.input.shape == (1, 3, 5, 7)
-    with pytest.raises(litenpu.Error, match=r"free axes, 1×3×\?×\?: give --size"):
+    with pytest.raises(importers.FreeAxesError, match=r"free axes, 1×3×\?×\?: give --size"):
         importers.load(path)
     with pytest.raises(litenpu.Error, match="fixed at 8x6, not 7x5"):
         importers.load(classifier().save(tmp_path), size=(5, 7))
@@ -167,19 +176,8 @@ def test_a_quantised_file_keeps_its_scales_and_needs_no_samples(element, per_cha
     y = net.conv(x, 8, 8, 3, group=8)
     x = net.Concat(net.Add(x, net.Mul(y, net.Sigmoid(y))), net.LeakyRelu(net.conv(x, 8, 4)), axis=1)
     net.Gemm(net.Flatten(net.GlobalAveragePool(x)), net.weights(10, 12), net.weights(10), transB=1)
-    samples, path = net.samples(8), tmp_path / "quantised.onnx"
-
-    class Reader(quantization.CalibrationDataReader):
-        feeds = ({"x": sample} for sample in samples)
-
-        def get_next(self):
-            return next(self.feeds, None)
-
-    source = save(onnx.shape_inference.infer_shapes(net.model()), tmp_path)
-    element = quantization.QuantType[element]
-    quantization.quantize_static(
-        source, path, Reader(), per_channel=per_channel, activation_type=element
-    )
+    samples = net.samples(8)
+    path = quantised(net.model(), samples, tmp_path, element, per_channel)
     model = importers.load(path)
     assert sorted(kinds(model)) == ["Add", "AveragePool", "Concat", *["Conv"] * 4, "MaxPool"]
     file = {t.name: numpy_helper.to_array(t) for t in onnx.load(path).graph.initializer}

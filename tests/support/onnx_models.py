@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import onnx
 from onnx import helper, numpy_helper
+from onnxruntime import quantization
 
 import litenpu
 from litenpu import importers, runtime
@@ -68,6 +69,23 @@ class Net:
 def save(model, folder, **options):
     onnx.save(model, folder / "net.onnx", **options)
     return folder / "net.onnx"
+
+
+def quantised(model, samples, folder, element="QInt8", per_channel=True):
+    """The file that ONNX Runtime's static quantiser makes of a model."""
+
+    class Reader(quantization.CalibrationDataReader):
+        feeds = ({"x": sample} for sample in samples)
+
+        def get_next(self):
+            return next(self.feeds, None)
+
+    source, path = save(onnx.shape_inference.infer_shapes(model), folder), folder / "qdq.onnx"
+    element = quantization.QuantType[element]
+    quantization.quantize_static(
+        source, path, Reader(), per_channel=per_channel, activation_type=element
+    )
+    return path
 
 
 def expected(path, x):

@@ -25,6 +25,10 @@ _RESHAPE = ("Flatten", "Reshape", "Squeeze", "Unsqueeze")
 _TYPES = (onnx.TensorProto.FLOAT, onnx.TensorProto.UINT8, onnx.TensorProto.INT8)
 
 
+class FreeAxesError(Error):
+    """The input's size is free, and none was given."""
+
+
 def fixed_shape(model: onnx.ModelProto, sample: Sequence[int] | None, size: Pair | None) -> Dims:
     """The input's shape, with a free batch of 1 and other free axes from `size` or `sample`."""
     if len(model.graph.input) != 1:
@@ -45,7 +49,7 @@ def fixed_shape(model: onnx.ModelProto, sample: Sequence[int] | None, size: Pair
         dims = [own or given for own, given in zip(dims, [1, *sample][-len(dims) :], strict=False)]
     if min(dims, default=1) < 1:
         shape = "×".join(str(d or "?") for d in dims)
-        raise Error(f"the input {name!r} has free axes, {shape}: give --size WxH")
+        raise FreeAxesError(f"the input {name!r} has free axes, {shape}: give --size WxH")
     limits.check(f"values in the input {name!r}", prod(dims), limits.MAP_VALUES)
     return tuple(dims)
 
