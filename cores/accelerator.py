@@ -5,7 +5,7 @@ from typing import Any
 
 from litex.gen import LiteXModule
 from litex.gen.genlib.misc import WaitTimer
-from migen import ClockDomainsRenamer, Module, Mux, ResetInserter, Signal
+from migen import ClockDomainsRenamer, If, Module, Mux, ResetInserter, Signal
 from migen.genlib.cdc import MultiReg
 
 from litenpu.commands import Unit
@@ -17,7 +17,7 @@ from litenpu.cores.crossing import Crossing, Side, Tally
 from litenpu.cores.dma import CREDIT_BITS, DATA_LATENCY, QUEUE_BEATS
 from litenpu.cores.memory_port import MemoryPort
 from litenpu.cores.pipeline import Pipeline, Value, any_of
-from litenpu.cores.ports import Ports
+from litenpu.cores.ports import INDEX_BITS, Ports
 from litenpu.cores.supervisor import Supervisor
 from litenpu.cores.units import Units
 from litenpu.status import TRACE_DEPTH, Fault
@@ -67,10 +67,15 @@ class Monitor(Pipeline):
             self.timeout.eq((self.timeout | expired & ~self.delay(self.clear, 3)) & ~self.clear),
             self.deadlock.eq(self.stuck.done),
         ]
-        index = units.queues[0].next_index
-        for queue, is_blocked in zip(units.queues[1:], blocked[1:], strict=True):
-            index = Mux(is_blocked, queue.next_index, index)
-        self.blocked_index = self.register(index)
+        oldest = units.queues[0].oldest
+        for stage, queue in enumerate(units.queues[1:]):
+            other = self.delay(queue.oldest, 2 * stage)
+            older = self.register(other < oldest)
+            oldest = self.register(Mux(older, self.register(other), self.register(oldest)))
+        self.oldest = Signal(INDEX_BITS, reset_less=True)
+        self.sync += If(self.restart, self.oldest.eq(0)).Elif(
+            self.enable & ~oldest[-1], self.oldest.eq(oldest)
+        )
 
 
 class Core(Pipeline):
@@ -139,11 +144,11 @@ class Core(Pipeline):
             Fault.UNKNOWN_COMMAND: (fetch.unknown, fetch.index),
             Fault.READ_OUTSIDE: (memory.reads.outside, memory.reads.index),
             Fault.WRITE_OUTSIDE: (memory.writes.outside, memory.writes.index),
-            Fault.DEADLOCK: (self._level(monitor.deadlock, "sys"), monitor.blocked_index),
-            Fault.TIMEOUT: (self._level(monitor.timeout, "sys"), fetch.index),
-            Fault.ABORTED: (aborted, fetch.index),
+            Fault.DEADLOCK: (self._level(monitor.deadlock, "sys"), None),
+            Fault.TIMEOUT: (self._level(monitor.timeout, "sys"), None),
+            Fault.ABORTED: (aborted, None),
         }
-        supervisor.watch(fetch.complete, memory.quiet, faults)
+        supervisor.watch(fetch.complete, memory.quiet, faults, monitor.oldest)
         self._report()
 
     def _report(self) -> None:

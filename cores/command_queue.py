@@ -1,6 +1,6 @@
 """The head of one unit's queue: waits for a command's dependencies, then starts it."""
 
-from migen import Cat, If, Signal
+from migen import Cat, If, Mux, Signal
 
 from litenpu.commands import Command, Record, Unit
 from litenpu.config import Config
@@ -18,7 +18,8 @@ class CommandQueue(Pipeline):
 
     Ports: `readable`, `pop` and `head` from the crossing; `finished`, every unit's count; `start`
     to the unit, a cycle after `command` changes, and `done` from it. `waits[unit]` says that the
-    unit is free and command `next_index` needs more of that unit's work.
+    unit is free and its next command needs more of that unit's work. `oldest` is the number of
+    its first unfinished command, with a further bit on top that is set if there is none.
     Latency: five cycles from `done` to the next `start`. Throughput: a command in 20 cycles.
     """
 
@@ -57,6 +58,8 @@ class CommandQueue(Pipeline):
             self.sync += If(enables[number // WORDS_PER_ENABLE], word.eq(staged[number]))
         self.command = decode(self, config, record, active)
         self.start = self.delay(go, 3)
-        self.index, self.next_index = (
+        self.index, next_index = (
             words[0][INDEX_OFFSET : INDEX_OFFSET + INDEX_BITS] for words in (active, staged)
         )
+        running = self.register(self.busy & ~go)
+        self.oldest = self.register(Cat(Mux(running, self.index, next_index), ~(self.busy | full)))

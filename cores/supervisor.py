@@ -21,10 +21,21 @@ class Supervisor(Pipeline):
         self.enable, self.running, self.clear = Signal(), Signal(), Signal(reset=1)
 
     def watch(
-        self, complete: Value, quiet: Value, faults: dict[Fault, tuple[Value, Value]]
+        self,
+        complete: Value,
+        quiet: Value,
+        faults: dict[Fault, tuple[Value, Value | None]],
+        oldest: Signal,
     ) -> None:
-        """`faults` gives each fault's condition and the index of the command to blame."""
+        """`faults` gives each fault's condition and the command to blame, if not the `oldest`."""
         control, status, flushed = self._ports.control, self._ports.status, self._flushed
+        blamed = Signal.like(oldest)
+        known = any_of(
+            [status.fault == int(one) for one, (_, at) in faults.items() if at is not None]
+        )
+        self.comb += If(known, status.fault_command.eq(blamed)).Elif(
+            status.fault != int(Fault.NONE), status.fault_command.eq(oldest)
+        )
         self.fsm = fsm = FSM()
         fsm.act(
             "IDLE",
@@ -33,7 +44,6 @@ class Supervisor(Pipeline):
                 *(NextValue(getattr(self.settings, n), getattr(control, n)) for n, _ in SETTINGS),
                 NextValue(status.busy, 1),
                 NextValue(status.fault, int(Fault.NONE)),
-                NextValue(status.fault_command, 0),
                 NextState("PREPARE"),
             ),
         )
@@ -49,7 +59,11 @@ class Supervisor(Pipeline):
         fsm.act(
             "RUN",
             *(
-                If(raised, NextValue(status.fault, int(fault)), NextValue(status.fault_command, at))
+                If(
+                    raised,
+                    NextValue(status.fault, int(fault)),
+                    NextValue(blamed, 0 if at is None else at),
+                )
                 for fault, (raised, at) in reversed(faults.items())
             ),
             If(

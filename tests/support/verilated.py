@@ -9,7 +9,8 @@ from pathlib import Path
 from migen.fhdl.structure import wrap
 
 from litenpu.cores import block
-from litenpu.sim.cache import cached, run_tool
+from litenpu.sim.cache import cached
+from litenpu.tools import run_tool
 
 HERE = Path(__file__).parent
 POINTER = ctypes.c_void_p

@@ -1,0 +1,104 @@
+"""What the scheduler chooses, and what it refuses."""
+
+import numpy as np
+import pytest
+
+from litenpu import Error
+from litenpu.commands import Convolve, Opcode, Transfer, decode, encode
+from litenpu.config import CONFIGS, Config
+from litenpu.graph import Concat
+from litenpu.scheduler import schedule
+from support.random_graphs import Builder, random_graph
+
+FULL = CONFIGS["xc7z100"]
+
+
+def builder(*shape):
+    return Builder(np.random.default_rng(0), shape)
+
+
+def same(net, source, outputs):
+    size = net.shapes[source][1:]
+    return net.conv(source, outputs, kernel=(3, 3), size=size, padding=(1, 1))
+
+
+def convolutions(plan):
+    return [one for one in plan.decoded() if isinstance(one, Convolve)]
+
+
+def test_maps_that_fit_stay_on_chip():
+    net = builder(32, 52, 52)
+    plan = schedule(net.graph(same(net, same(net, same(net, "input", 64), 64), 16)), FULL)
+    assert plan.scratch_bytes == 0
+    assert {one.layer for one in plan.decoded() if one.opcode == Opcode.LOAD_MAP} == {0}
+
+
+def test_maps_that_do_not_fit_go_in_row_batches():
+    net = builder(16, 400, 400)
+    plan = schedule(net.graph(same(net, "input", 16)), FULL)
+    marks = [(one.first_rows, one.last_rows) for one in convolutions(plan)]
+    assert marks == [(1, 0), *[(0, 0)] * (len(marks) - 2), (0, 1)] and len(marks) > 2
+
+
+@pytest.mark.parametrize("side", [7, 13, 15, 29])
+def test_groups_run_on_across_row_ends(side):
+    net = builder(16, side, side)
+    plan = schedule(net.graph(same(net, same(net, same(net, "input", 16), 16), 16)), FULL)
+    groups = sum(one.groups for one in convolutions(plan) if one.layer == 1)
+    assert groups == -(-side * side // FULL.pixels)
+
+
+def test_pools_fuse_and_concatenation_is_free():
+    net = builder(16, 20, 20)
+    members = [same(net, "input", channels) for channels in (5, 32)]
+    joined = net.add_operator(Concat, members, (37, 20, 20))
+    pooled = net.max_pool(joined, (2, 2), (10, 10), stride=(2, 2))
+    plan = schedule(net.graph(same(net, pooled, 8)), FULL)
+    assert {one.layer: one.pool_width for one in convolutions(plan)} == {0: 2, 1: 2, 2: 1}
+
+
+def test_first_layer_folds_a_kernel_row_into_one_tap():
+    net = builder(3, 32, 32)
+    plan = schedule(net.graph(same(net, "input", 16)), FULL)
+    assert {(one.kernel_height, one.kernel_width) for one in convolutions(plan)} == {(3, 1)}
+
+
+def test_any_tensor_can_be_kept():
+    graph = random_graph(np.random.default_rng(3))
+    assert set(schedule(graph, FULL, keep=graph.tensors).outputs) == set(graph.tensors)
+    with pytest.raises(Error, match="no tensor 'absent'"):
+        schedule(graph, FULL, keep=["absent"])
+
+
+def test_the_same_graph_gives_the_same_bytes():
+    first, second = (schedule(random_graph(np.random.default_rng(5)), FULL) for _ in range(2))
+    assert first == second
+
+
+def test_oversized_map_is_refused():
+    net = builder(8, 1, 9000)
+    with pytest.raises(Error, match="input is 9000×1; a side can be at most 8192"):
+        schedule(net.graph(same(net, "input", 8)), FULL)
+
+
+def test_field_that_overflows_names_the_layer():
+    net = builder(8, 1, 900)
+    output = net.conv("input", 8, kernel=(1, 1), size=(1, 3), stride=(1, 300))
+    with pytest.raises(Error, match=f"{output}: x_column = 300 does not fit"):
+        schedule(net.graph(output), FULL)
+
+
+def test_commands_decode_to_what_was_encoded():
+    for command in (
+        Convolve(left=-3, source=FULL.buffer_vectors - 1, groups=65536, after_stores=2**24 - 1),
+        Transfer(opcode=Opcode.STORE, offset=2**32 - 64, position=8193),
+    ):
+        assert decode(encode(command, FULL), FULL) == command
+    with pytest.raises(Error, match="beats = 0"):
+        encode(Transfer(opcode=Opcode.STORE, beats=0), FULL)
+
+
+@pytest.mark.parametrize("change", [{"banks": 14}, {"banks": 13}, {"channels": 12}, {"pixels": 1}])
+def test_impossible_configuration_names_its_field(change):
+    with pytest.raises(Error, match=f"Config.{next(iter(change))} is"):
+        Config(**FULL.geometry | change)
