@@ -23,13 +23,13 @@ BEAT_CYCLES = 1.75
 """A beat in a long run."""
 TURNAROUND = 1.08
 """How much slower memory is while it both reads and writes."""
-TRANSFER_OVERHEAD = 70
+TRANSFER_OVERHEAD = 52
 """From a transfer's start to its first beat, and from its last to the next command."""
 PLANE_OVERHEAD = 20
 """Memory changes its bank or row for each plane of a transfer."""
 FETCH_CYCLES = 26
 """For which fetching a command holds up the loads."""
-FIRST_FETCH = 70
+FIRST_FETCH = 41
 
 
 def convolve_overhead(config: Config) -> int:
