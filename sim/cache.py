@@ -77,3 +77,4 @@ def _prune(folder: Path) -> None:
         for product in sorted(products, key=os.path.getmtime)[:-KEPT]:
             # Renamed first, so that an interruption leaves no incomplete product.
             shutil.rmtree(product.rename(product.with_suffix(".old")))
+            product.with_suffix(".lock").unlink(missing_ok=True)

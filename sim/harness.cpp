@@ -48,8 +48,12 @@ struct Serial {
             soc.name##_sink_ready, soc.name##_sink_data                           \
     }
 
+struct Context : VerilatedContext {
+    Context() { threads(1); }  // Otherwise it starts an idle thread for each core.
+};
+
 struct Harness {
-    VerilatedContext context;
+    Context context;
     Vsim soc{&context};
     Serial serials[2] = {SERIAL(serial), SERIAL(bridge)};
     std::vector<Clock> clocks;  // The system's comes first.
@@ -108,6 +112,7 @@ Harness *sim_open(uint64_t sys_half_period, uint64_t npu_half_period) {
 }
 
 void sim_close(Harness *harness) {
+    Verilated::threadContextp(&harness->context);  // Another harness's may be gone.
     harness->soc.final();
     delete harness;
 }

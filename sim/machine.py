@@ -2,7 +2,9 @@
 
 import ctypes
 import os
+import weakref
 from collections.abc import Iterator
+from contextlib import contextmanager
 from ctypes import c_char_p, c_uint64, c_void_p
 from enum import IntEnum
 from pathlib import Path
@@ -58,7 +60,8 @@ class Machine:
             function.restype, function.argtypes = result, arguments
 
         clocks = (system.sys_clk_freq, system.npu_clk_freq or system.sys_clk_freq)
-        self._open: int | None = self._model.sim_open(*map(_half_period, clocks))
+        self._harness: int = self._model.sim_open(*map(_half_period, clocks))
+        self._release = weakref.finalize(self, self._model.sim_close, self._harness)
         self._received = ctypes.create_string_buffer(_RECEIVE_BYTES)
         if waveform:
             self._model.sim_trace(c_void_p(self._handle), os.fsencode(waveform))
@@ -68,15 +71,22 @@ class Machine:
         ctypes.memmove(self._model.sim_memory(self._handle, b"rom"), rom, len(rom))
 
     def close(self) -> None:
-        if self._open:
-            self._model.sim_close(self._open)
-            self._open = None
+        self._release()
+
+    @contextmanager
+    def exchange(self) -> Iterator[None]:
+        """Close if a request is interrupted, since its late answer would pass for the next one's."""
+        try:
+            yield
+        except BaseException:
+            self.close()
+            raise
 
     @property
     def _handle(self) -> int:
-        if not self._open:
+        if not self._release.alive:
             raise Error("the simulator is closed")
-        return self._open
+        return self._harness
 
     def run(self, cycles: int) -> None:
         self._model.sim_run(self._handle, cycles)

@@ -27,11 +27,8 @@ class Simulator:
     def __init__(self, system: System, waveform: Path | None = None) -> None:
         self.machine = Machine(system, waveform)
         self._link = _DirectLink(self.machine)
-        try:
+        with self.machine.exchange():
             self.banner = self._until_prompt("booting", BOOT_CYCLES)
-        except BaseException:
-            self.close()
-            raise
 
     def __enter__(self) -> Self:
         return self
@@ -55,8 +52,10 @@ class Simulator:
 
     def type(self, line: str, cycles: int = COMMAND_CYCLES) -> str:
         """Enter a BIOS command, and return what it prints before the next prompt."""
-        self.machine.send(Line.CONSOLE, encode_line(line))
-        _echo, _, answer = self._until_prompt(repr(line), cycles).partition("\n")
+        keys = encode_line(line)
+        with self.machine.exchange():
+            self.machine.send(Line.CONSOLE, keys)
+            _echo, _, answer = self._until_prompt(repr(line), cycles).partition("\n")
         return answer
 
     def _until_prompt(self, doing: str, cycles: int) -> str:
@@ -96,9 +95,14 @@ class _Bridge(CommUART):
         answer, self._answer = bytes(self._answer[:length]), self._answer[length:]
         return answer
 
+    def read(self, address: int, length: int) -> list[int]:
+        with self._machine.exchange():
+            return super().read(address, length)
+
     def write(self, address: int, words: list[int]) -> None:
-        super().write(address, words)
-        self._settle(0)
+        with self._machine.exchange():
+            super().write(address, words)
+            self._settle(0)
 
     def _settle(self, length: int) -> None:
         """Run until all is sent and `length` bytes have come back."""

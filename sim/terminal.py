@@ -105,7 +105,8 @@ class Terminal:
             os.write(self._bridge, answer)
         if output := machine.receive(Line.CONSOLE):
             self._recent = (self._recent + output)[-len(PROMPT) :]
-            self._at_prompt |= self._recent == PROMPT
+            # A line typed ahead, during the last command, ends only in its echo.
+            self._at_prompt = self._recent == PROMPT or (self._at_prompt and b"\n" not in output)
             self._show(output)
         if answer or output or machine.unsent(Line.BRIDGE):
             self._active = machine.cycles

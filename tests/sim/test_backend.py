@@ -101,5 +101,8 @@ def test_a_program_for_other_hardware_is_refused(soc):
 def test_waits_and_addresses_are_bounded(soc):
     with pytest.raises(Error, match="outside the DRAM"):
         soc.write(soc.machine.map.memory.size - 1, b"ab")
-    with Simulator(SYSTEMS["small"]) as other, pytest.raises(Error, match="no prompt within"):
+    other = Simulator(SYSTEMS["small"])
+    with pytest.raises(Error, match="no prompt within"):
         other.type("mem_test 0x40000000 0x100000", cycles=50_000)
+    with pytest.raises(Error, match="closed"):  # Its next prompt would answer the wrong line.
+        other.type("ident")

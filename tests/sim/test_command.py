@@ -8,6 +8,7 @@ import socket
 import subprocess
 import sys
 import threading
+import zlib
 from contextlib import closing, contextmanager
 from pathlib import Path
 
@@ -18,6 +19,7 @@ from litenpu.errors import Error
 from litenpu.remote import RemoteBackend, RemoteLink
 from litenpu.sim.build import build
 from support.socs import SYSTEMS, assert_exact, noise, tiny_program
+from support.user import blocks
 
 SIM = [Path(sys.executable).with_name("litenpu"), "sim", "--config", "small"]
 PIPE = subprocess.PIPE
@@ -83,6 +85,11 @@ def test_a_terminal_takes_keys_and_pasted_lines():
             read_until(keyboard, rb"npu_selft")
             os.write(keyboard, b"\t\n" + b"mem_write 0x40000000 0x11\n" * 12 + b"ident\n")
             assert b"not found" not in read_until(keyboard, rb"(?s)PASS.*LiteNPU small")[0]
+            # A line typed while a command runs, whose own command is long silent.
+            os.write(keyboard, b"crc 0x40000000 2048\n")
+            read_until(keyboard, rb"2048\r*\n")
+            os.write(keyboard, b"crc 0x40000000 4096\n")
+            read_until(keyboard, rb"(?s)4096.*CRC32: %08x" % zlib.crc32(b"\x11" + bytes(4095)))
             os.write(keyboard, b"\x04")
             assert sim.wait(60) == 0
         finally:
@@ -113,6 +120,15 @@ def test_the_bridge_serves_python_and_litex_cli_beside_the_console(tmp_path):
 
         second = piped(b"", "--bridge", "--port", str(port), cwd=tmp_path)
         assert b"cannot listen on port" in second.stderr
+
+
+def test_the_examples_of_the_page_run(tmp_path, capsys):
+    program = tiny_program()
+    with bridged(tmp_path) as (_, port):
+        given = {"program": program, "values": noise(program, 0), "port": port}
+        for example in blocks("simulation.md", "python"):
+            exec(example, given | {"csr_csv": tmp_path / "csr.csv"})
+    assert re.search(r"(?s)\(11, 7, 9\).*COMPUTE.*PASS", capsys.readouterr().out)
 
 
 def test_a_killed_simulator_takes_its_server_along_and_the_link_fails(tmp_path):

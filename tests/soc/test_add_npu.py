@@ -9,6 +9,7 @@ from litex.soc.integration.soc_core import SoCCore
 from litenpu.errors import Error
 from litenpu.sim.soc import Clocks, Platform
 from litenpu.soc.npu import add_npu
+from support.user import blocks
 
 
 def plain_soc(dram_bits=16, **options):
@@ -25,7 +26,7 @@ def plain_soc(dram_bits=16, **options):
 
 def test_one_call_brings_registers_interrupt_verilog_and_software(tmp_path):
     soc = plain_soc()
-    add_npu(soc, "small")
+    exec(blocks("soc.md", "python")[0], {"soc": soc})
     Builder(soc, output_dir=tmp_path, compile_software=False).build()
     generated = tmp_path / "software/include/generated"
     assert "CSR_NPU_CONTROL_ADDR" in (generated / "csr.h").read_text()
