@@ -115,6 +115,6 @@ def _windows(
     target, source = padded[:, top:, left:], x[:, first_row:, first_column:]
     rows, columns = np.minimum(target.shape[1:], source.shape[1:])
     target[:, :rows, :columns] = source[:, :rows, :columns]
-    view = sliding_window_view(padded, tuple(reach), axis=(1, 2))  # type: ignore[call-overload]
+    view = sliding_window_view(padded, tuple(reach), axis=(1, 2))
     view = view[:, :: stride[0], :: stride[1], :: dilation[0], :: dilation[1]]
     return view.transpose(0, 3, 4, 1, 2)

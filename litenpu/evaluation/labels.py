@@ -111,6 +111,6 @@ def _read_yolo(photo: Path, file: Path, classes: int) -> list[Truth]:
             raise Error(f"{file}:{number}: the model's classes are 0 to {classes - 1}")
         if not all(-1 < value < 2 for value in (x, y, width, height)):
             raise Error(f"{file}:{number}: a box is given in fractions of the photo's size")
-        corners = (x, y) + np.outer([-0.5, 0.5], (width, height))
+        corners = np.outer([-0.5, 0.5], (width, height)) + np.array([x, y])
         objects.append(Truth(int(index), tuple((corners * size).ravel().tolist())))
     return objects

@@ -72,7 +72,7 @@ def tabulated(activation: Activation, argument: Encoding, output: Encoding, floo
 
 def argument_encoding(function: Function, expected: Doubles, output: Encoding) -> Encoding:
     """Spends the table's entries on that part of the range `expected` where the result changes."""
-    arguments = np.linspace(*expected.ravel(), 1 << 14)
+    arguments = np.linspace(expected.min(), expected.max(), 1 << 14)
     results = _stored(function, arguments, output)
     leaves_start = np.abs(results - results[0]) > FLAT
     leaves_end = np.abs(results - results[-1]) > FLAT

@@ -109,11 +109,9 @@ class _Lowering:
 
     def conv(self, conv: ops.Conv, finish: Finish, part: graph.Part | None) -> graph.Conv:
         source = self.encoding(conv.inputs[0])
-        scale, zero, mean = (
-            per_weight(conv, values)[..., 0]
-            for values in (source.scale, source.zero, self.mean(conv.inputs[0]))
-        )
-        weights = conv.weights.reshape(*conv.weights.shape[:2], -1) * scale
+        columns: list[np.ndarray] = [source.scale, source.zero, self.mean(conv.inputs[0])]
+        scale, zero, mean = (np.asarray(per_weight(conv, c)[..., 0], np.float64) for c in columns)
+        weights = scale * conv.weights.reshape(*conv.weights.shape[:2], -1)
         bias = conv.bias - (weights * zero).sum(axis=(1, 2))
         step = None
         if conv.weight_scale is not None and np.ptp(source.scale) == 0:

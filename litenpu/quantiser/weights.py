@@ -11,8 +11,6 @@ from litenpu.quantiser.encoding import LOWEST, Doubles
 SUM_LIMIT = 2**30
 """Of a sum before rounding. Rounding adds at most 256 a term, so 32 bits hold `MOST_TERMS`."""
 MOST_TERMS = 2**21
-FEW_TERMS = 49
-"""Up to this many weights a channel, some steps fit them much better than others."""
 
 
 class Rounded(NamedTuple):
@@ -51,18 +49,18 @@ def round_weights(
 
 
 def _best_step(rows: Doubles, largest: Doubles, finest: Doubles) -> Doubles:
-    """A step that divides the largest weight, so that equal weights are exact."""
+    """A step that divides the largest weight, so that equal weights are exact.
+
+    For two weights, as in an addition, it is the step whose pair of integers comes closest.
+    """
     most = np.clip(largest // finest, 1, WEIGHT_LIMIT)
-    best = np.maximum(largest / most, finest)
-    if rows.shape[1] > FEW_TERMS:
-        return best
+    if rows.shape[1] != 2:
+        return np.maximum(largest / most, finest)
     levels = np.maximum(most - np.arange(WEIGHT_LIMIT // 2 + 1)[:, None], 1)
     steps = np.maximum(largest / levels, finest)
     exact = rows / steps[..., None]
-    error = exact - np.rint(exact)
-    # Neighbouring inputs are alike, so the errors' sum counts besides each of them.
-    cost = np.sqrt((error**2).sum(axis=2) + error.sum(axis=2) ** 2) * steps
-    return np.take_along_axis(steps, cost.argmin(axis=0)[None], axis=0)[0]
+    error = np.abs(exact - np.rint(exact)).sum(axis=2) * steps
+    return np.take_along_axis(steps, error.argmin(axis=0)[None], axis=0)[0]
 
 
 def _round_kernels(exact: Doubles) -> Doubles:

@@ -32,11 +32,11 @@ def test_a_slope_is_exact_for_every_input(slope, groups):
     "function", [SIGMOID, TANH, SILU, MISH, Function("HardSwish", (ARGUMENT,))]
 )
 def test_a_function_goes_through_the_table(function):
+    """Half a step of the argument is up to two of the result, where tanh is steepest."""
     sketch = Sketch((3, 8, 8))
-    sketch.conv(
-        8, weights=sketch.rng.normal(size=(8, 3, 1, 1)), activation=Activation(function=function)
-    )
-    assert calibrated(sketch.network(), sketch.samples())[1] < 3
+    weights = np.reshape([0.5, -1, 2], (3, 1, 1, 1))
+    sketch.conv(3, groups=3, weights=weights, activation=Activation(function=function))
+    assert calibrated(sketch.network(), sketch.samples())[1] < 2.5
 
 
 def test_the_table_is_spent_where_the_function_changes():
@@ -129,6 +129,13 @@ def test_an_add_matches_the_ratio_of_its_scales(ratio):
     shuffled = sketch.put(ops.Gather, (4, 8, 8), channels=np.int32([1, 2, 3, 0]))
     sketch.put(ops.Add, (4, 8, 8), "x", shuffled, weights=[[1] * 4, [ratio] * 4], bias=0.5)
     assert calibrated(sketch.network(), sketch.samples())[1] < 1
+
+
+def test_an_add_finds_an_exact_pair_of_weights():
+    sketch = Sketch((1, 2, 2))
+    name = sketch.put(ops.Add, (1, 2, 2), "x", "x", weights=[[1], [-31 / 97]])
+    graph = quantise(sketch.network(scales=dict.fromkeys(("x", name), FixedScale(1, 0))), None)
+    assert graph.operators[0].weights.ravel().tolist() == [97, -31]
 
 
 @pytest.mark.parametrize("activation", [Activation(function=SIGMOID), RELU, ops.LINEAR])

@@ -77,6 +77,15 @@ def test_rounded_weights_leave_no_error_on_average():
     assert found.mean() == pytest.approx(samples[0].mean(axis=(1, 2)) @ weights.ravel(), abs=0.01)
 
 
+def test_a_rounded_kernel_keeps_its_sum():
+    sketch = Sketch((1, 4, 4))
+    name = sketch.conv(
+        1, 3, weights=np.reshape([127, 0.45, 0.4, 0.3, 0.2, 0.2, 0.2, 0.1, 0], (1, 1, 3, 3))
+    )
+    graph = quantise(sketch.network(scales=dict.fromkeys(("x", name), FixedScale(1, 0))), None)
+    assert graph.operators[0].weights.ravel().tolist() == [127, 1, 1, 0, 0, 0, 0, 0, 0]
+
+
 @pytest.mark.parametrize(("kind", "limited"), [(HeadKind.YOLOV3, 3), (HeadKind.YOLOV2, 1)])
 def test_scores_get_the_range_of_their_sigmoid(kind, limited):
     sketch = Sketch((3, 4, 4))

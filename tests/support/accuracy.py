@@ -1,8 +1,9 @@
-"""Measures the figures of docs/accuracy.md: `python -m support.accuracy DATA`, from tests/."""
+"""Measures the figures of docs/accuracy.md: `make accuracy`."""
 
 import argparse
 import json
 import logging
+import os
 import tempfile
 from pathlib import Path
 from typing import NamedTuple
@@ -94,7 +95,10 @@ def compare(name, data, folder, every=1):
             results["litenpu"] = list(ours.run(x).outputs.values())
             for who, result in results.items():
                 right[who] += result[0].argmax() == label
-                for total, expected, found in zip(noise.get(who, ()), results["float"], result):
+            for who, totals in noise.items():
+                for total, expected, found in zip(
+                    totals, results["float"], results[who], strict=True
+                ):
                     total.add(expected, found)
     return Comparison(
         len(scored),
@@ -167,6 +171,9 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the folder of real models and photos")
     data = parser.parse_args().data
+    if not (data / "models").is_dir():
+        parser.error("set LITENPU_TEST_DATA to the folder of real models and photos")
+    os.environ.setdefault("LITENPU_MODELS", str(data / "models"))
     logging.disable(logging.WARNING)  # ONNX Runtime's advice.
     onnxruntime.set_default_logger_severity(3)
     for name in FACE_MODELS:
