@@ -48,6 +48,12 @@ class Samples:
                 pixels, _ = images.fit(images.as_photo(sample), port.map_shape, preprocessing)
                 yield preprocessing.normalise(pixels)
 
+    def photo_size(self) -> tuple[int, int] | None:
+        """The height and width that all the photos share, if they do."""
+        sizes = (images.as_photo(photo).size for photo in self.photos)
+        first = next(sizes, None)
+        return first[::-1] if first and all(size == first for size in sizes) else None
+
     def _add_files(self, path: PathLike) -> None:
         found = images.find_images([path], images.SUFFIXES | {".npy"}, recursive=True)
         photos = [file for file in found if file.suffix.lower() != ".npy"]

@@ -46,27 +46,31 @@ def prepare(
             raise Error(f"{model} is compiled, so its {' and '.join(fixed)} cannot change")
         program = load(model)
         return _adjust(program, target if config else program.config, options)
-    if calibration is None and not options.structural and not options.timing and _is_name(model):
+    if calibration is None and not options.structural and not options.timing and _is_known(model):
         program = _adjust(_cached(str(model)), target, options)
-        return replace(program, source=lambda: import_model(model, options))
+        return replace(program, source=lambda: import_model(model, None, options))
 
     from litenpu import sources
 
-    samples = None if calibration is None else Samples(calibration)
-    return sources.build(model, options, samples, target)
+    return sources.build(model, options, _samples(calibration), target)
 
 
-def import_model(model: PathLike, options: Options) -> "Model":
+def import_model(model: PathLike, calibration: Calibration | None, options: Options) -> "Model":
+    """The float model alone. `calibration` serves only to size its free axes."""
     from litenpu import sources
 
-    return sources.import_model(model, options)
+    return sources.import_model(model, options, _samples(calibration))
 
 
 def is_compiled(model: PathLike) -> bool:
     return Path(model).suffix.lower() == ".npu"
 
 
-def _is_name(model: PathLike) -> bool:
+def _samples(calibration: Calibration | None) -> Samples | None:
+    return None if calibration is None else Samples(calibration)
+
+
+def _is_known(model: PathLike) -> bool:
     from litenpu import zoo
 
     return model in zoo.KNOWN

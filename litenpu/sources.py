@@ -20,7 +20,7 @@ from litenpu.quantiser import Statistics
 NOISE_SAMPLES = 2
 
 
-def import_model(source: PathLike, options: Options, samples: Samples | None = None) -> Model:
+def import_model(source: PathLike, options: Options, samples: Samples | None) -> Model:
     """The float model, as the options and the kind of samples describe it."""
     with step(f"Reading {source}"):
         model = _open(source, options, samples)
@@ -79,7 +79,14 @@ def _open(source: PathLike, options: Options, samples: Samples | None) -> Model:
             f"or one of {', '.join(zoo.KNOWN)}"
         )
     shape = samples.arrays[0].shape if samples and samples.arrays else None
-    return importers.load(source, shape, options.size)
+    try:
+        return importers.load(source, shape, options.size)
+    except importers.FreeAxesError:
+        size = samples.photo_size() if samples and not options.size else None
+        if not size:
+            raise
+    say(f"{source} takes any size; using the calibration photos' {size[1]}x{size[0]} (see --size)")
+    return importers.load(source, shape, size)
 
 
 def _preprocessing(model: Model, options: Options, samples: Samples | None) -> Preprocessing | None:

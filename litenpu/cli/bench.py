@@ -1,5 +1,5 @@
 """Run networks on the accelerator, count their cycles, and compare every output byte with the
-NumPy reference. Networks named here have seeded weights; cycles do not depend on weights."""
+NumPy reference. Seeded weights stand in where the real ones are not at hand."""
 
 import argparse
 import json

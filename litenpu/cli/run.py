@@ -67,7 +67,8 @@ def execute(arguments: argparse.Namespace) -> None:
 def open_session(arguments: argparse.Namespace) -> Session:
     settings = options.backend_options(arguments)
     if arguments.backend == "float" and not compiler.is_compiled(arguments.model):
-        model = compiler.import_model(arguments.model, options.options_from(arguments, photos=True))
+        described = options.options_from(arguments, photos=True)
+        model = compiler.import_model(arguments.model, arguments.calibrate, described)
         return Session(model, "float")
     program = options.program_from(arguments, photos=True)
     require_photos(program)

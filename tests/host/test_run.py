@@ -93,6 +93,21 @@ def test_a_classifier_gives_classes(cli, data):
     assert report["classes"][0]["label"] == str(row[784]) == "7"
 
 
+@pytest.mark.parametrize("backend", ["reference", "float"])
+def test_free_axes_take_the_size_that_the_calibration_photos_share(cli, data, backend):
+    model, photo = data / "models" / "yunet_s_dynamic.onnx", data / "photos" / "astronaut.png"
+    line = (
+        f"run --json --backend {backend} --calibrate . --scale 1 --order bgr --head yunet --model"
+    )
+    Image.open(photo).resize((320, 256)).save("a.png")
+    outcome = cli(line, model, photo)
+    assert "320x256" in outcome.err
+    (face,) = outcome.objects[0]["detections"]
+    assert overlap(face["box"], [181, 64, 269, 176]) > 0.7
+    save("b.png")
+    assert "--size" in cli(line, model, photo).complaint
+
+
 def test_without_a_head_the_outputs_are_described(cli):
     (report,) = cli("run --json --backend float --head none --model", DETECTOR).objects
     assert report["outputs"]["head"]["shape"] == [1, 7, 6, 6]

@@ -6,17 +6,22 @@ from functools import partial
 from itertools import pairwise
 from pathlib import Path
 
+import numpy as np
 import pytest
 from PIL import Image
 
 import litenpu
 from litenpu import sources
 from litenpu.commands import COMMAND_BYTES
+from litenpu.interface import Interface
 from litenpu.profiling import timeline
 from litenpu.profiling.layers import summarise
+from litenpu.quantiser import calibrate, quantise
 from litenpu.session import open_backend
 from litenpu.sim.backend import SimBackend
 from litenpu.status import TRACE_DEPTH
+from support.sketch import Sketch
+from support.socs import tiny_program
 
 
 def test_bench_reports_both_modes_and_other_sizes(cli):
@@ -59,9 +64,16 @@ def test_profile_writes_a_table_a_chart_and_a_timeline(cli, npu, detector):
 
 
 def test_a_trace_of_several_runs_agrees_with_the_counters():
-    program = litenpu.compile("yoloface-500k", config="small", size=(224, 256), timing=True)
+    sketch = Sketch((8, 5, 7))
+    for _ in range(TRACE_DEPTH // 2 + 50):  # Each convolution makes two entries.
+        sketch.conv(8, weights=np.eye(8).reshape(8, 8, 1, 1))
+    network = sketch.network()
+    program = replace(
+        tiny_program(),
+        graph=quantise(network, calibrate(network, sketch.samples())),
+        interface=Interface.of_maps(sketch.shapes, "x", network.outputs),
+    )
     schedule = program.schedule
-    assert schedule.length > 0.6 * TRACE_DEPTH
     values = program.quantise(sources.noise(program, 0))
     frame, spans = timeline.record(partial(open_backend, program, "sim"), schedule, values)
     for own in spans.values():
