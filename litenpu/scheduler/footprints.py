@@ -19,6 +19,8 @@ class Footprint(NamedTuple):
     writes: dict[Space, Places]
     collides: bool = False
     """Whether two lanes ever meet in one bank of the line buffer."""
+    in_place: bool = False
+    """Whether each place that is both read and written is read only for its own result."""
 
 
 def footprint(config: Config, command: Command) -> Footprint:
@@ -99,7 +101,23 @@ def _convolution(config: Config, c: Convolve) -> Footprint:
     if c.table:
         reads["table"] = _grid(0)
     written = _grid(target[alive], (c.out_planes, c.target_out_plane)) % size
-    return Footprint(reads, {} if c.suspend else {"lines": written}, collides)
+    in_place = (
+        (c.kernel_height, c.kernel_width, c.in_planes, c.pool_height, c.pool_width)
+        == (2, 1, 1, 1, 1)
+        and (c.out_planes == 1 or c.source_out_plane == c.target_out_plane)
+        and _own_or_apart(np.add.outer(down[1], source), target[alive], planes, size)
+    )
+    return Footprint(reads, {} if c.suspend else {"lines": written}, collides, in_place)
+
+
+def _own_or_apart(taps: Places, targets: Places, planes: Places, size: int) -> bool:
+    """Whether each tap reads either the very places that its results go to, or none of them."""
+    written = np.zeros(size, bool)
+    written[np.add.outer(planes, targets) % size] = True
+    return all(
+        not ((tap - targets) % size).any() or not written[np.add.outer(planes, tap) % size].any()
+        for tap in taps
+    )
 
 
 def _distinct(places: Places) -> Places:

@@ -48,7 +48,7 @@ def check(
     order = _Order()
     for index, (command, intent) in enumerate(zip(commands, intents, strict=True)):
         order.add(command)
-        reads, writes, collides = footprint(config, command)
+        reads, writes, collides, in_place = footprint(config, command)
         if collides:
             raise Hazard(index, "sends two lanes to one bank")
         for space, places in (*reads.items(), *writes.items()):
@@ -75,10 +75,10 @@ def check(
                 raise Hazard(index, f"writes to {_name(space)}")
             if isinstance(space, Region) and history.writer[places].max() >= 0:
                 raise Hazard(index, f"overwrites {_name(space)}")
-            if history.readers[command.unit][places].max(initial=-1) == index:
+            rivals = {int(last[places].max(initial=-1)) for last in history.readers.values()}
+            if index in rivals and not in_place:
                 raise Hazard(index, f"overwrites {_name(space)} while it reads it")
-            rivals = [int(last[places].max(initial=-1)) for last in history.readers.values()]
-            if not order.follows([*rivals, *_commands_at(history.writer, places)]):
+            if not order.follows([*rivals - {index}, *_commands_at(history.writer, places)]):
                 raise Hazard(index, f"may overwrite {_name(space)} before it is read")
             history.writer[places] = index
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from litenpu.config import Config
-from litenpu.scheduler.layers import Layer, Map, overlap
+from litenpu.scheduler.layers import Layer, Map, hull, overlap
 from litenpu.scheduler.tiling import Tiler
 
 
@@ -56,21 +56,43 @@ def plan(config: Config, layers: list[Layer], input_map: Map | None) -> Residenc
 
     workspaces = [workspace(at) for at in range(len(layers))]
     while True:
-        loads = list(workspaces)
-        for one, life in resident.items():
+        shared = _sharing(layers, resident)
+        blocks = [(one.size, hull([resident[m] for m in maps])) for one, maps in shared.items()]
+        blocks += [(size, range(at, at + 1)) for at, size in enumerate(workspaces) if size]
+        loads = [0] * len(layers)
+        for size, life in blocks:
             for at in life:
-                loads[at] += one.size
+                loads[at] += size
         worst = max(range(len(layers)), key=loads.__getitem__)
         if loads[worst] > config.buffer_vectors:
             evict(range(worst, worst + 1))
             continue
-        blocks = [(one.size, life) for one, life in resident.items()]
-        blocks += [(size, range(at, at + 1)) for at, size in enumerate(workspaces) if size]
         places = _pack(config, blocks)
         if len(places) == len(blocks):
-            return Residency({one: places[at] for at, one in enumerate(resident)}, lives)
+            placed = {one: places[at] for at, maps in enumerate(shared.values()) for one in maps}
+            return Residency(placed, lives)
         stuck = max(set(range(len(blocks))) - set(places), key=lambda at: (blocks[at][0], -at))
         evict(blocks[stuck][1])
+
+
+def _sharing(layers: list[Layer], resident: dict[Map, range]) -> dict[Map, list[Map]]:
+    """Maps that follow each other in one place: a sum replaces a term that is needed no more."""
+    firsts = {one: one for one in resident}
+    for at, layer in enumerate(layers):
+        total = layer.target.map
+        if (
+            len(layer.sources) == 2
+            and total in resident
+            and total.planes == len(layer.whole.planes)
+        ):
+            for term in (planes.map for planes in layer.sources):
+                alike = (term.planes, term.pitch) == (total.planes, total.pitch)
+                if alike and term in resident and resident[term].stop == at + 1:
+                    firsts[total] = firsts[term]
+    shared: dict[Map, list[Map]] = {}
+    for one, first in firsts.items():
+        shared.setdefault(first, []).append(one)
+    return shared
 
 
 def _pack(config: Config, blocks: list[tuple[int, range]]) -> dict[int, range]:

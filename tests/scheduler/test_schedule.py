@@ -102,3 +102,10 @@ def test_commands_decode_to_what_was_encoded():
 def test_impossible_configuration_names_its_field(change):
     with pytest.raises(Error, match=f"Config.{next(iter(change))} is"):
         Config(**FULL.geometry | change)
+
+
+def test_a_sum_replaces_a_term_that_is_needed_no_more():
+    net = builder(16, 112, 112)
+    first = same(net, "input", 64)  # Two such maps fit on chip, and three do not.
+    total = net.add(first, same(net, first, 64))
+    assert schedule(net.graph(same(net, total, 16)), FULL).scratch_bytes == 0
