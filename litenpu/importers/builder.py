@@ -1,7 +1,7 @@
 """Builds a float graph one step at a time, checking shapes and limits as it goes."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import prod
 from typing import Any
 
@@ -121,6 +121,8 @@ class Builder:
         activation: Activation = LINEAR,
     ) -> str:
         """activation(scale × x + offset), with one scale and offset or one for each channel."""
+        if activation.function and np.all(scale == 1) and not np.any(offset):
+            activation = replace(activation, function_scale=self._scale_of(source))
         return self._copy(name, source, Window(), scale, offset, activation=activation)
 
     def activate(self, name: str, source: str, activation: Activation) -> str:
@@ -319,6 +321,13 @@ class Builder:
         if not all(window.taps_within(a, result[a], 0, size[a]).all() for a in (0, 1)):
             raise Error("a pooling window lies wholly in the padding")
         return channels, *result
+
+    def _scale_of(self, tensor: str) -> FixedScale | None:
+        """The tensor's fixed scale, or one that spans those of its sources."""
+        if tensor in self.scales or not (bounds := self._inherited_bounds(tensor)):
+            return self.scales.get(tensor)
+        step = (bounds[1] - bounds[0]) / 255
+        return FixedScale(step, round(-128 - bounds[0] / step))
 
     def _inherited_bounds(self, tensor: str) -> tuple[float, float] | None:
         """The range of a tensor that only moves values whose scales are fixed."""

@@ -63,8 +63,8 @@ class _Folder:
         merged: Operator | None = None
         if isinstance(producer, ops.Activated):
             merged = self._absorb(producer, copy)
-        elif isinstance(producer, ops.MaxPool):
-            merged = self._lift_over_pool(producer, copy)
+        elif isinstance(producer, ops.MaxPool | ops.Upsample):
+            merged = self._lift_over(producer, copy)
         elif isinstance(producer, ops.AveragePool) and self._only_quantises(copy):
             merged = producer
         return merged and replace(merged, output=copy.output)
@@ -130,18 +130,20 @@ class _Folder:
         activation = activations.compose(scaled, copy.activation, None)
         return _rescaled(producer, scale, copy.bias, activation) if activation else None
 
-    def _lift_over_pool(self, pool: ops.MaxPool, copy: ops.Conv) -> Operator | None:
-        """A rising function gives the same before a max-pool as after it."""
-        producer = self._sole_producer(pool.inputs[0])
+    def _lift_over(self, mover: Operator, copy: ops.Conv) -> Operator | None:
+        """A rising function gives the same before a max-pool or an upsampling as after it."""
+        producer = self._sole_producer(mover.inputs[0])
         if (
             isinstance(producer, ops.Activated)
             and activations.is_rising(copy.activation)
             and (copy.weights > 0).all()
-            and not {producer.output, pool.output, copy.output} & self.scales.keys()
+            and not {producer.output, mover.output} & self.scales.keys()
             and (merged := self._absorb(producer, copy))
         ):
             self.producers[producer.output] = merged
-            return pool
+            if copy.output in self.scales:
+                self.scales[producer.output] = self.scales[copy.output]
+            return mover
         return None
 
     def _through_gather(self, gather: ops.Gather, reader: Operator) -> Operator | None:

@@ -8,6 +8,7 @@ import numpy as np
 from litenpu.errors import Error
 from litenpu.heads import Channels, Grid, Head, HeadKind, anchor_grids
 from litenpu.model import Model
+from litenpu.network import Network
 
 Size = tuple[float, float]
 Level = list[tuple[str, int]]
@@ -28,7 +29,7 @@ def head_of(model: Model, kind: HeadKind, anchors: Sequence[Size] | None = None)
         return Head()
     levels = _levels(model)
     if kind is HeadKind.CLASSIFIER:
-        head = _classifier(model)
+        head = classifier(model.network)
     elif kind in _ANCHORED:
         head = _anchored(kind, levels, anchors or _anchors_in_tail(model, levels))
     else:
@@ -52,10 +53,11 @@ def _levels(model: Model) -> dict[Size, Level]:
     return dict(sorted(levels.items()))
 
 
-def _classifier(model: Model) -> Head | None:
-    tensor = model.network.outputs[0]
-    classes, *size = model.network.shapes[tensor]
-    if size != [1, 1]:
+def classifier(network: Network) -> Head | None:
+    """The head that ranks the first output, if that is a vector."""
+    tensor = network.outputs[0]
+    classes, *size = network.shapes[tensor]
+    if size != [1, 1] or classes == 1:
         return None
     return Head(kind=HeadKind.CLASSIFIER, classes=classes, logits=Channels(tensor))
 

@@ -3,8 +3,9 @@
 import numpy as np
 
 from litenpu.graph import Pair
-from litenpu.heads import Channels, Head, HeadKind
+from litenpu.heads import Head
 from litenpu.importers.builder import Builder, Window
+from litenpu.importers.heads import classifier
 from litenpu.interface import Interface
 from litenpu.model import Model
 from litenpu.network import LINEAR, RELU, Activation
@@ -59,9 +60,7 @@ class _Sketch(Builder):
             network=network,
             interface=Interface.of_maps(network.shapes, network.input, network.outputs),
             preprocessing=Preprocessing() if self.shapes[self.input][0] in (1, 3) else None,
-            head=Head(
-                kind=HeadKind.CLASSIFIER, classes=self.shapes[logits][0], logits=Channels(logits)
-            ),
+            head=classifier(network) or Head(),
         )
 
     def _next(self, kind: str) -> str:

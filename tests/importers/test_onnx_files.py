@@ -190,6 +190,15 @@ def test_a_quantised_file_keeps_its_scales_and_needs_no_samples(element, per_cha
         assert abs(found - wanted).max() < 2.5 * step[0]
 
 
+def test_a_scale_serves_the_layer_before_a_pool_and_the_table_after_it(tmp_path):
+    net = Net(1, 3, 8, 8)
+    pooled = net.MaxPool(net.conv(net.stored("x", 0.03), 3, 4), kernel_shape=[2, 2])
+    net.stored(net.Tanh(net.stored(pooled, 0.01, -128)), 1 / 255, -128)
+    path, x = net.save(tmp_path), net.samples(1)[0]
+    assert kinds(importers.load(path)) == ["Conv", "MaxPool", "Conv"]
+    assert_same(in_int8(path, x, []), expected(path, x), 0.03)
+
+
 @pytest.mark.parametrize("exporter", ["torchscript", "dynamo", "tf2onnx"])
 def test_an_exporters_own_file(exporter):
     path = EXPORTS / f"{exporter}.onnx"

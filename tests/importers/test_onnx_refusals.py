@@ -29,6 +29,7 @@ ONES = np.ones(4)
         (lambda n, x: n.Conv(x, n.weights(4, 4, 1, 1) * np.nan, name="it"), "NaN"),
         (lambda n, x: n.conv(n.Transpose(x, perm=[0, 1, 3, 2]), 4, 4, name="it"), "mixed"),
         (lambda n, x: n.conv(x, 4, 4, pads=[10**6] * 4, name="it"), "too large"),
+        (lambda n, x: n.conv(x, 4, 4, kernel_shape=[3, 3], name="it"), "kernel_shape"),
         (lambda n, x: n.conv(x, 4, 4, strides=[0, 0], name="it"), "stride"),
         (lambda n, x: n.Resize(x, "", [1, 1, 1e5, 1e5], name="it"), "too large"),
         (lambda n, x: n.Add(x, n.ConstantOfShape([10**5] * 2, name="it")), "too large"),

@@ -15,8 +15,9 @@ from numpy.typing import ArrayLike
 from litenpu import runtime
 from litenpu.errors import Error
 from litenpu.graph import Pair
-from litenpu.heads import Channels, Head, HeadKind
+from litenpu.heads import Head
 from litenpu.importers import limits
+from litenpu.importers.heads import classifier
 from litenpu.importers.messages import about
 from litenpu.importers.onnx.graph import Graph
 from litenpu.importers.onnx.inputs import fixed_shape, input_port
@@ -24,7 +25,7 @@ from litenpu.importers.onnx.partition import partition
 from litenpu.importers.onnx.reading import read
 from litenpu.interface import Interface
 from litenpu.model import Model, Runner
-from litenpu.network import Floats, Network
+from litenpu.network import Floats
 from litenpu.runtime import well_formed
 
 
@@ -40,31 +41,26 @@ def load(path: Path, sample: Sequence[int] | None = None, size: Pair | None = No
             height, width = source.map_shape[1:]
             raise Error(f"its input is fixed at {width}x{height}, not {size[1]}x{size[0]}")
         network, interface = partition(graph, source)
+    gives_one = len(interface.ports) == len(interface.outputs) == 1
     return Model(
         name=path.stem,
         network=network,
         interface=interface,
-        head=_default_head(network, interface),
+        head=(gives_one and classifier(network)) or Head(),
         original=partial(_original, path, model, interface),
     )
 
 
-def _default_head(network: Network, interface: Interface) -> Head:
-    """A model that gives one vector is taken for a classifier."""
-    classes, *size = network.shapes[network.outputs[0]]
-    if len(interface.ports) == len(interface.outputs) == 1 and size == [1, 1] and classes > 1:
-        return Head(kind=HeadKind.CLASSIFIER, classes=classes, logits=Channels(network.outputs[0]))
-    return Head()
-
-
 def _original(path: Path, model: onnx.ModelProto, interface: Interface) -> Runner:
-    with well_formed(f"ONNX Runtime cannot run {path}"):
+    verdict = f"ONNX Runtime cannot run {path}"
+    with well_formed(verdict):
         session = runtime.session(runtime.versioned(model.graph, model.opset_import[0].version))
     port, outputs = interface.input, list(interface.outputs)
     dtype = onnx.helper.tensor_dtype_to_np_dtype(model.graph.input[0].type.tensor_type.elem_type)
 
     def run(x: ArrayLike) -> dict[str, Floats]:
-        values = session.run(outputs, {port.name: port.from_map(port.to_map(x)).astype(dtype)})
+        with well_formed(verdict):
+            values = session.run(outputs, {port.name: port.from_map(port.to_map(x)).astype(dtype)})
         return {name: np.asarray(v, np.float32) for name, v in zip(outputs, values, strict=True)}
 
     return run

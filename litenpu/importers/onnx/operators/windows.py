@@ -17,6 +17,8 @@ def pair(values: Sequence[int], neutral: int) -> Pair:
 
 def declared_window(step: Step, kernel: Sequence[int]) -> Window:
     pads = step.attribute("pads", [])
+    if (stated := step.attribute("kernel_shape")) and pair(stated, 1) != pair(kernel, 1):
+        raise Error(f"its kernel_shape is {stated}, but its weights' is {list(kernel)}")
     if min(pads, default=0) < 0:
         raise Error(f"its pads are negative: {pads}")
     if step.attribute("auto_pad", "NOTSET") not in ("NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"):
