@@ -8,9 +8,8 @@ from pathlib import Path
 
 from litex.soc.integration.builder import soc_directory
 
-from litenpu.errors import Error
 from litenpu.files import make_folder
-from litenpu.tools import missing, require
+from litenpu.tools import missing, require, run_tool
 
 SOURCES = Path(__file__).parent
 LITEX = Path(soc_directory)
@@ -39,11 +38,7 @@ def compile_driver(include_dir: Path, out_dir: Path) -> Path:
     sources = [path for path in sorted(SOURCES.glob("*.c")) if not path.name.startswith("bios_")]
     sources += [LITEX / name for name in LITEX_SOURCES]
     includes = [f"-I{folder}" for folder in (include_dir.absolute(), *INCLUDES)]
-    for command in (
-        [COMPILER, "-c", *FLAGS, *includes, *map(str, sources)],
-        ["arm-none-eabi-ar", "crs", "libnpu.a", *(f"{path.stem}.o" for path in sources)],
-    ):
-        result = subprocess.run(command, cwd=make_folder(out_dir), capture_output=True, text=True)
-        if result.returncode:
-            raise Error(f"{command[0]} failed:\n{result.stderr}")
+    objects = [f"{path.stem}.o" for path in sources]
+    run_tool([COMPILER, "-c", *FLAGS, *includes, *sources], make_folder(out_dir))
+    run_tool(["arm-none-eabi-ar", "crs", "libnpu.a", *objects], out_dir)
     return out_dir / "libnpu.a"
