@@ -75,7 +75,7 @@ class Machine:
 
     @contextmanager
     def exchange(self) -> Iterator[None]:
-        """Close if a request is interrupted, since its late answer would pass for the next one's."""
+        """Close if a request is interrupted: its late answer would pass for the next one's."""
         try:
             yield
         except BaseException:

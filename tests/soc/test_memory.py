@@ -51,6 +51,8 @@ def test_cpu_sees_preloaded_bytes_in_order_after_the_dma_moved_them(soc):
     soc.write(TARGET, b"\xee" * 64)
     assert cpu_reads(soc, TARGET, 64) == b"\xee" * 64
     copy(soc, 64)
+    if soc.machine.system.l2_cache_size:
+        assert cpu_reads(soc, TARGET, 64) == b"\xee" * 64
     flush(soc)
     assert cpu_reads(soc, TARGET, 64) == bytes(range(64))
 
