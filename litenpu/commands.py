@@ -1,5 +1,6 @@
 """The command format, defined once for the decoder, the encoder, the C header and the manual."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, fields
 from enum import Enum, IntEnum
 from functools import cache
@@ -219,8 +220,7 @@ def parameter_words(config: Config) -> int:
     return -(-4 * ChannelParameters.WORDS // config.channels)
 
 
-@cache
-def layout(record: type[Record]) -> dict[str, Field]:
+def _layout(record: type[Record]) -> dict[str, Field]:
     used = [0] * record.WORDS
     placed = {}
     for declared in fields(record):
@@ -229,6 +229,9 @@ def layout(record: type[Record]) -> dict[str, Field]:
         placed[declared.name] = Field(declared.name, 32 * word + used[word], **declared.metadata)
         used[word] += bits
     return placed
+
+
+layout: Callable[[type[Record]], dict[str, Field]] = cache(_layout)
 
 
 def encode(command: Command, config: Config) -> bytes:
