@@ -84,7 +84,7 @@ def decode(kind: Any, value: Any, block: memoryview, where: str) -> Any:
 def _expect(value: Any, kind: type, where: str) -> Any:
     if type(value) is not kind:
         raise Error(f"{where} is of type {type(value).__name__}, not {kind.__name__}")
-    if kind is int and abs(value) >= 2**63:
+    if isinstance(value, int) and abs(value) >= 2**63:
         raise Error(f"{where} is too large")
     return value
 

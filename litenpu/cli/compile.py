@@ -48,10 +48,7 @@ def report(program: Program) -> list[tuple[str, str]]:
         ("Accelerator", f"{program.config.name}, {program.config.macs:,} MACs a cycle"),
         ("Resources", f"about {size.dsp:,} DSP48E1 and {size.bram36:g} BRAM36"),
         ("Commands", f"{schedule.length:,} for {len(schedule.layers)} layers"),
-        (
-            "Memory",
-            f"{len(schedule.weights):,} bytes of weights, {schedule.scratch_bytes:,} scratch",
-        ),
+        ("Bytes", f"{len(schedule.weights):,} of weights, {schedule.scratch_bytes:,} of scratch"),
         ("Estimate", f"{duration(cycles)}, {program.utilisation(cycles):.1%} utilisation"),
         *(("" if index else "On the host", node) for index, node in enumerate(tail)),
     ]
