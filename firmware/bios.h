@@ -19,3 +19,8 @@ NPU_MUST_CHECK enum npu_status bios_load(void);
 
 /* Prints the error, if there is one. */
 bool bios_failed(enum npu_status status);
+
+bool bios_number(const char *text, int base, uint32_t *number);
+
+/* `parameter` may be NULL. */
+bool bios_is(const char *parameter, const char *word);

@@ -38,7 +38,7 @@ bool bios_failed(enum npu_status status)
 	return status != NPU_OK;
 }
 
-static bool parse_number(const char *text, int base, uint32_t *number)
+bool bios_number(const char *text, int base, uint32_t *number)
 {
 	char *end;
 
@@ -46,7 +46,7 @@ static bool parse_number(const char *text, int base, uint32_t *number)
 	return *end == '\0' && *text != '-';
 }
 
-static bool is_word(const char *parameter, const char *word)
+bool bios_is(const char *parameter, const char *word)
 {
 	return parameter && strcmp(parameter, word) == 0;
 }
@@ -130,7 +130,7 @@ static void print_frame(void)
 
 static void run_command(int count, char **parameters)
 {
-	bool step = is_word(parameters[0], "step");
+	bool step = bios_is(parameters[0], "step");
 
 	if (count > step)
 		printf("npu_run [step]\n");
@@ -153,7 +153,7 @@ static enum npu_status load_if_new(void)
 static void frame_command(int count, char **parameters)
 {
 	struct npu_report *report = npu_memory(NPU_REPORT_ADDRESS);
-	bool step = is_word(parameters[0], "step"), raw = is_word(parameters[step], "raw");
+	bool step = bios_is(parameters[0], "step"), raw = bios_is(parameters[step], "raw");
 
 	report->magic = report->error[0] = report->decoded = report->count = 0;
 	if (count > step + raw) {
@@ -195,9 +195,9 @@ static void step_command(int count, char **parameters)
 {
 	uint32_t steps = 1;
 
-	if (count == 1 && is_word(parameters[0], "all")) {
+	if (count == 1 && bios_is(parameters[0], "all")) {
 		steps = UINT32_MAX;
-	} else if (count > 1 || (count && !parse_number(parameters[0], 10, &steps))) {
+	} else if (count > 1 || (count && !bios_number(parameters[0], 10, &steps))) {
 		printf("npu_step [commands|all]\n");
 		return;
 	}
@@ -256,8 +256,8 @@ static void soak_command(int count, char **parameters)
 {
 	uint32_t frames = SOAK_FRAMES, wanted = 0;
 
-	if (count > 2 || (count > 0 && !parse_number(parameters[0], 10, &frames)) || !frames ||
-	    (count > 1 && !parse_number(parameters[1], 16, &wanted))) {
+	if (count > 2 || (count > 0 && !bios_number(parameters[0], 10, &frames)) || !frames ||
+	    (count > 1 && !bios_number(parameters[1], 16, &wanted))) {
 		printf("npu_soak [frames] [checksum]\n");
 		return;
 	}

@@ -16,10 +16,12 @@ from litenpu.status import COUNTERS
 SELFTEST_ADDRESS = 0x0E0000
 """The DRAM below this address is left to the application."""
 REPORT_ADDRESS = 0x0F0000
+SENSOR_TABLE_ADDRESS = 0x0F8000
 BUNDLE_ADDRESS = 0x100000
 
 BUNDLE_MAGIC = int.from_bytes(b"NPUB", "little")
 REPORT_MAGIC = int.from_bytes(b"NPUR", "little")
+SENSOR_TABLE_MAGIC = int.from_bytes(b"NPUT", "little")
 BUNDLE_VERSION = 1
 """Changes whenever a record below changes."""
 
@@ -37,6 +39,9 @@ MAX_STRIDE = 4096
 MAX_BINS = 256
 MAX_DETECTIONS = 256
 OUTPUT_BUFFERS = 2
+SENSOR_TABLE_ENTRIES = 8000
+SENSOR_DELAY = 0xFFFF
+"""In place of a register's address: the value is milliseconds to wait."""
 
 GEOMETRY = tuple(CONFIGS[DEFAULT_CONFIG].geometry)
 
@@ -165,6 +170,7 @@ Header = _record(
     _word("scratch_bytes"),
     _word("cycle_limit", "A run that takes longer has failed."),
     _word("ideal_cycles", "The model's MACs / the array's."),
+    _word("photos", "1 if the input's bytes are a photo's own pixels."),
     _word("letterbox", "1 if photos keep their proportions, centred between bars."),
     _word("fill", "The grey level of the bars."),
     _word("name", "Offset of its text."),
@@ -202,4 +208,13 @@ Report = _record(
     _word("decoded", "1 if the detections are there, and complete."),
     _word("count"),
     ("detections", Detection * MAX_DETECTIONS, ""),
+)
+
+SensorTable = _record(
+    "SensorTable",
+    "A user's settings of the camera, which a host leaves in DRAM.",
+    _word("magic"),
+    _word("count"),
+    _word("checksum", "Of the entries."),
+    ("entries", c_uint32 * SENSOR_TABLE_ENTRIES, "A register's address << 16 | its value."),
 )

@@ -119,5 +119,9 @@ const char *npu_fault_text(uint32_t fault);
 void npu_explain(char *text, size_t size);
 void npu_print_error(void);
 
+/* Its score, its box, and its label or, unless `named`, its class's number. */
+void npu_print_item(const struct npu_program *program, const struct npu_detection *item,
+		    bool named);
+
 /* A line for each box or class. */
 void npu_print_results(const struct npu_program *program, const struct npu_results *results);

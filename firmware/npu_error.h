@@ -17,6 +17,7 @@ enum npu_status {
 	NPU_NOT_STARTED,
 	NPU_FAULT, /* `found` is an enum npu_fault, `wanted` the index of the command. */
 	NPU_NO_RESPONSE,
+	NPU_CAMERA, /* `subject` is a format for `found` and `wanted`. */
 };
 
 struct npu_error {

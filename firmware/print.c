@@ -32,6 +32,8 @@ void npu_explain(char *text, size_t size)
 
 	if (npu_error.status == NPU_FAULT)
 		snprintf(text, size, "command %u: %s", wanted, npu_fault_text(found));
+	else if (npu_error.status == NPU_CAMERA)
+		snprintf(text, size, npu_error.subject, found, wanted);
 	else
 		snprintf(text, size, formats[npu_error.status], npu_error.subject, found, wanted);
 }
@@ -49,22 +51,26 @@ static int whole_pixels(int32_t coordinate)
 	return (coordinate + (1 << (NPU_PIXEL_BITS - 1))) >> NPU_PIXEL_BITS;
 }
 
+void npu_print_item(const struct npu_program *program, const struct npu_detection *item, bool named)
+{
+	const char *label = npu_text(program, program->header.labels, item->class_index);
+	unsigned thousandths = (item->score * 1000 + (1 << (NPU_SCORE_BITS - 1))) >> NPU_SCORE_BITS;
+
+	printf("%u.%03u ", thousandths / 1000, thousandths % 1000);
+	if (program->header.head.kind != NPU_HEAD_CLASSIFIER)
+		printf("[%d, %d, %d, %d] ", whole_pixels(item->x1), whole_pixels(item->y1),
+		       whole_pixels(item->x2), whole_pixels(item->y2));
+	if (named && label)
+		printf("%s", label);
+	else
+		printf("%u", (unsigned)item->class_index);
+}
+
 void npu_print_results(const struct npu_program *program, const struct npu_results *results)
 {
 	for (uint32_t i = 0; i < results->count; i++) {
-		const struct npu_detection *item = results->items + i;
-		const char *label = npu_text(program, program->header.labels, item->class_index);
-		unsigned thousandths =
-			(item->score * 1000 + (1 << (NPU_SCORE_BITS - 1))) >> NPU_SCORE_BITS;
-
-		printf("%u.%03u ", thousandths / 1000, thousandths % 1000);
-		if (program->header.head.kind != NPU_HEAD_CLASSIFIER)
-			printf("[%d, %d, %d, %d] ", whole_pixels(item->x1), whole_pixels(item->y1),
-			       whole_pixels(item->x2), whole_pixels(item->y2));
-		if (label)
-			printf("%s\n", label);
-		else
-			printf("%u\n", (unsigned)item->class_index);
+		npu_print_item(program, results->items + i, true);
+		printf("\n");
 	}
 	if (results->truncated)
 		printf("There are more than these %u.\n", (unsigned)results->count);

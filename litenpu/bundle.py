@@ -136,6 +136,7 @@ def _describe(program: Program) -> tuple[layout.Record, bytes]:
         geometry=layout.Geometry(FORMAT_VERSION, **program.config.geometry),
         cycle_limit=min(cycle_limit, (1 << 32) - 1),
         ideal_cycles=program.macs // program.config.macs,
+        photos=photos is not None,
         letterbox=photos is not None and photos.resize == "letterbox",
         fill=photos.fill if photos else 0,
         name=tables.text(program.name),

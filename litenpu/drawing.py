@@ -45,15 +45,19 @@ class Album:
     def add(self, source: Path, picture: Image.Image) -> Path:
         """Save what was made from the photo `source`."""
         is_jpeg = source.suffix.lower() in (".jpg", ".jpeg")
-        suffix = ".jpg" if is_jpeg else ".png"
-        path, copy = self._folder / f"{source.stem}-boxes{suffix}", 1
-        while self._identity(path) in self._taken:
-            copy += 1
-            path = self._folder / f"{source.stem}-boxes-{copy}{suffix}"
-        self._taken.add(self._identity(path))
+        path = self.name(f"{source.stem}-boxes", ".jpg" if is_jpeg else ".png")
         data = io.BytesIO()
         picture.save(data, "JPEG" if is_jpeg else "PNG", quality=92, compress_level=3)
         write_atomically(path, data.getvalue())
+        return path
+
+    def name(self, stem: str, suffix: str) -> Path:
+        """Reserve a file in the folder."""
+        path, copy = self._folder / f"{stem}{suffix}", 1
+        while self._identity(path) in self._taken:
+            copy += 1
+            path = self._folder / f"{stem}-{copy}{suffix}"
+        self._taken.add(self._identity(path))
         return path
 
     @staticmethod

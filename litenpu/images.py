@@ -1,7 +1,8 @@
 """Finding photos, reading them, and fitting them to a model's input."""
 
 import warnings
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from importlib.metadata import distribution
 from pathlib import Path
@@ -59,10 +60,17 @@ def find_images(
 
 def load_image(path: PathLike) -> Image.Image:
     """The photo in a file, as `upright_rgb` gives it."""
+    with opened(path) as image:
+        return upright_rgb(image)
+
+
+@contextmanager
+def opened(path: PathLike) -> Iterator[Image.Image]:
+    """Whatever goes wrong in decoding it becomes an `Error`."""
     with explained("read", path), warnings.catch_warnings(action="ignore"):
         try:
             with Image.open(path, formats=list(FORMATS)) as image:
-                return upright_rgb(image)
+                yield image
         except UnidentifiedImageError as error:
             raise Error(f"{path} is not an image ({', '.join(FORMATS)})") from error
         except (Image.DecompressionBombError, SyntaxError, TypeError, ValueError) as error:

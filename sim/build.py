@@ -21,7 +21,7 @@ from litenpu.sim.system import System
 from litenpu.tools import require, run_tool
 
 GATEWARE_SOURCES = {
-    "litenpu": ["commands.py", "config.py", "graph.py", "status.py"],
+    "litenpu": ["camera/limits.py", "commands.py", "config.py", "graph.py", "status.py"],
     "litenpu.cores": ["**/*.py"],
     "litenpu.sim": ["build.py", "soc.py", "system.py"],
     "litenpu.soc": ["**/*.py"],
@@ -106,6 +106,8 @@ def _model(design: Path, system: System, trace: bool) -> Path:
     sources = {"public.vlt": PUBLIC_MEMORIES}
     sources |= {Path(path).name: _self_contained(Path(path)) for path in listing["sources"]}
     sources["harness.cpp"] = (files("litenpu.sim") / "harness.cpp").read_text()
+    if system.camera:
+        sources["harness.cpp"] += (files("litenpu.sim") / "camera.cpp").read_text()
     command = ["verilator", *VERILATOR_OPTIONS, *(f"-I{path}" for path in listing["includes"])]
     command += ["--trace-fst"] * trace + list(sources)
 

@@ -3,7 +3,7 @@
 import ctypes
 import os
 import weakref
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from ctypes import c_char_p, c_uint64, c_void_p
 from enum import IntEnum
@@ -55,9 +55,7 @@ class Machine:
         self.map = AddressMap.load(self.build.csr_csv)
         with explained("load", self.build.model):
             self._model = ctypes.CDLL(str(self.build.model))
-        for name, (result, arguments) in _SIGNATURES.items():
-            function = getattr(self._model, name)
-            function.restype, function.argtypes = result, arguments
+        self._declare(_SIGNATURES)
 
         clocks = (system.sys_clk_freq, system.npu_clk_freq or system.sys_clk_freq)
         self._harness: int = self._model.sim_open(*map(_half_period, clocks))
@@ -69,6 +67,11 @@ class Machine:
         if len(rom) > self.map.regions["rom"].size:
             raise Error(f"the BIOS takes {len(rom)} bytes, more than the ROM holds")
         ctypes.memmove(self._model.sim_memory(self._handle, b"rom"), rom, len(rom))
+
+    def _declare(self, signatures: Mapping[str, tuple[object, object]]) -> None:
+        for name, (result, arguments) in signatures.items():
+            function = getattr(self._model, name)
+            function.restype, function.argtypes = result, arguments
 
     def close(self) -> None:
         self._release()

@@ -7,6 +7,7 @@ from litex.tools.remote.comm_uart import CommUART
 
 from litenpu.errors import Error
 from litenpu.link import Link
+from litenpu.sim.camera import CameraMachine
 from litenpu.sim.machine import Line, Machine
 from litenpu.sim.system import System
 
@@ -25,7 +26,7 @@ class Simulator:
     """Boots the BIOS. Time passes only inside calls, and every wait is bounded in system cycles."""
 
     def __init__(self, system: System, waveform: Path | None = None) -> None:
-        self.machine = Machine(system, waveform)
+        self.machine = (CameraMachine if system.camera else Machine)(system, waveform)
         self._link = _DirectLink(self.machine)
         with self.machine.exchange():
             self.banner = self._until_prompt("booting", BOOT_CYCLES)

@@ -18,10 +18,12 @@ from migen import ClockDomain, If, Memory, Signal
 from migen.genlib.cdc import MultiReg
 
 from litenpu.sim.system import System
+from litenpu.soc.camera import OPTIONAL_PINS, PINS, add_camera
 from litenpu.soc.npu import add_npu
 from litenpu.soc.system import SOC_DEFAULTS, add_dram, speed_up_cpu
 
 RESET_CYCLES = 63
+CAMERA_HASTE = 1000
 
 
 def _serial(name: str) -> tuple[object, ...]:
@@ -96,6 +98,10 @@ class SimSoC(SoCCore):
         npu = add_npu(self, system.config, clock_domain=domain, clk_freq=system.npu_clk_freq)
         awake = npu.accelerator.ports.status.awake | crg.cd_sys.rst | crg.cd_npu.rst
         self.comb += platform.request("npu_awake").eq(awake)
+        if system.camera:
+            pins = [*PINS, *OPTIONAL_PINS, ("sda_out", 1), ("sda_in", 1)]
+            platform.add_extension([("camera", 0, *(Subsignal(n, Pins(w)) for n, w in pins))])
+            add_camera(self, platform.request("camera"), haste=CAMERA_HASTE)
 
         # A model needs no time to settle and no memory test, and nothing offers a serial boot.
         self.add_constant("SDRAM_TEST_DISABLE")

@@ -31,3 +31,4 @@ class System:
     """None puts the accelerator in the system clock."""
     cpu_type: str = "picorv32"
     l2_cache_size: int = 0
+    camera: bool = False

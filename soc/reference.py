@@ -3,10 +3,12 @@
 from collections.abc import Iterator
 
 from litex.soc.interconnect.csr import CSRField, CSRStatus, CSRStorage
+from migen import Record
 
 from litenpu.commands import COMMAND_WORDS
 from litenpu.config import DEFAULT_CONFIG, get_config
 from litenpu.cores.ports import Ports
+from litenpu.soc.camera import LEAST_SCCB_HALF_PERIOD, PINS, Camera
 from litenpu.soc.registers import Registers
 
 _INTRODUCTION = """\
@@ -28,10 +30,19 @@ Every register is one 32-bit word. Offsets count from `CSR_NPU_BASE`, which a bu
    access in flight, and `status.fault` says how it went.
 5. Read the counters, and write 1 to `ev_pending`. The next run may follow, also after a fault.
 
-## All registers
+## All registers"""
 
-| Offset | Name | Access | Bits | Meaning |
-|---|---|---|---|---|"""
+_CAMERA = """
+## The camera
+
+A SoC with a [camera](camera.md) also has these. Offsets count from `CSR_CAMERA_BASE`, and each name
+starts with `camera_`.
+
+1. Power the sensor up through `power`, and configure it through `sccb_control`.
+2. While `status.busy` is low, write `format` to `buffer_bytes`. Then write 1 to `control`.
+3. When `status.fresh` is high, write 3 to `control`. The buffer at `frame_address` now holds the
+   newest whole frame, and is left alone until the next one is taken.
+4. To stop, write 0 to `control` and wait for `status.busy` to fall."""
 
 _EVENTS = {
     "ev_status": "Always 0, since the one event is a pulse.",
@@ -43,11 +54,17 @@ _EVENTS = {
 def reference() -> str:
     config = get_config(DEFAULT_CONFIG)
     registers = Registers(Ports(config), config, memory_bytes=1 << 32).get_csrs()
-    lines = [_INTRODUCTION, *_summary(registers)]
+    camera = Camera(Record(PINS), LEAST_SCCB_HALF_PERIOD).get_csrs()
+    lines = [_INTRODUCTION, *_block(registers, "##"), _CAMERA, *_block(camera, "###")]
+    return "\n".join(lines) + "\n"
+
+
+def _block(registers: list[CSRStatus | CSRStorage], heading: str) -> Iterator[str]:
+    yield from ["", "| Offset | Name | Access | Bits | Meaning |", "|---|---|---|---|---|"]
+    yield from _summary(registers)
     for register in registers:
         if hasattr(register, "fields") and register.name not in _EVENTS:
-            lines += ["", f"## `{register.name}`", "", *_fields(register.fields.fields)]
-    return "\n".join(lines) + "\n"
+            yield from ["", f"{heading} `{register.name}`", "", *_fields(register.fields.fields)]
 
 
 def _summary(registers: list[CSRStatus | CSRStorage]) -> Iterator[str]:

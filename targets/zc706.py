@@ -33,6 +33,7 @@ from litenpu.targets.common import (
     write_project,
 )
 from litenpu.targets.xilinx import constraints, jtag, vivado, zynq
+from litenpu.targets.xilinx.camera import add_fmc_camera
 from litenpu.targets.xilinx.fit import Fit
 from litenpu.targets.xilinx.parts import DEFAULT_PART, PARTS
 from litenpu.targets.xilinx.synthesis import synthesise
@@ -86,6 +87,7 @@ class BaseSoC(SoCCore):
         sys_clk_freq: int = SYS_CLK_FREQ,
         npu_clk_freq: int = NPU_CLK_FREQ,
         l2_size: int = 0,
+        with_camera: bool = False,
         **options: Any,
     ) -> None:
         platform = Platform(variant)
@@ -112,6 +114,8 @@ class BaseSoC(SoCCore):
         size = zynq.DRAM_BYTES if self.has_arm else None
         add_dram(self, self.ddrphy, MT8JTF12864(sys_clk_freq, "1:4"), l2_size, size=size)
         add_npu(self, variant, clock_domain="npu", clk_freq=npu_clk_freq)
+        if with_camera:
+            add_fmc_camera(self)
         self.leds = LedChaser(platform.request_all("user_led"), sys_clk_freq)
 
         drop_unread_output(self)
@@ -176,13 +180,17 @@ def main() -> None:
     parser.add_target_argument(
         "--variant", default=DEFAULT_PART, choices=PARTS, help="The chip; xc7z045 is the one sold."
     )
+    parser.add_target_argument(
+        "--with-camera", action="store_true", help="An OV5640 on the FMC LPC connector."
+    )
     parser.set_defaults(**BOARD_DEFAULTS, toolchain=None)
     arguments = parser.parse_args()
     compiles = arguments.build and parser.builder_argdict["compile_gateware"]
     toolchain = choose_toolchain(arguments, compiles)
     with litex_errors():
         frequencies = arguments.sys_clk_freq, arguments.npu_clk_freq
-        soc = BaseSoC(arguments.variant, *frequencies, **parser.soc_argdict)
+        options = parser.soc_argdict | {"with_camera": arguments.with_camera}
+        soc = BaseSoC(arguments.variant, *frequencies, **options)
         builder = Builder(soc, **parser.builder_argdict)
         if arguments.build:
             build(builder, toolchain, parser.toolchain_argdict)

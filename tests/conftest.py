@@ -11,3 +11,8 @@ def data():
     if not folder or not Path(folder).is_dir():
         pytest.skip("set LITENPU_TEST_DATA to the folder of real models and photos")
     return Path(folder)
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("slow") and "LITENPU_TEST_SLOW" not in os.environ:
+        pytest.skip("takes minutes; set LITENPU_TEST_SLOW=1")

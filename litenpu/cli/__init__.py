@@ -14,6 +14,7 @@ SUBCOMMANDS = {
     "run": "run a model on photos",
     "compile": "compile a model to a .npu file",
     "sim": "start the simulated SoC, with its BIOS prompt",
+    "camera": "save a frame of a SoC's camera, or load settings for it",
     "bench": "measure cycles, and check every output byte",
     "profile": "show where the cycles go, layer by layer",
     "eval": "compare the accuracy of int8 and float",

@@ -9,17 +9,21 @@ from pathlib import Path
 
 import numpy as np
 
-from litenpu import images
-from litenpu.cli.options import add_config
+from litenpu import compiler, images
+from litenpu.cli import sim_camera
+from litenpu.cli.options import DEFAULT_MODEL, add_config
 from litenpu.config import DEFAULT_CONFIG, get_config
 from litenpu.errors import Error
 from litenpu.files import read_bytes, write_atomically
 from litenpu.graph import Int8
+from litenpu.options import Options
 from litenpu.program import Program, load
 from litenpu.progress import say
 from litenpu.remote import CSR_CSV, PORT
 from litenpu.sequencer import Loaded
+from litenpu.session import require_photos
 from litenpu.sim.bridge import LOOPBACK, litex_server
+from litenpu.sim.camera import CameraMachine
 from litenpu.sim.simulator import Simulator
 from litenpu.sim.system import System
 from litenpu.sim.terminal import Terminal
@@ -55,12 +59,19 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="FILE.fst",
         help=f"write a waveform (default: {WAVEFORM})",
     )
+    sim_camera.add_arguments(parser)
 
 
 def execute(arguments: argparse.Namespace) -> None:
     if arguments.image and not arguments.program:
         raise Error("--image is the input of a --program")
+    sim_camera.check_arguments(arguments)
+    show = sim_camera.Show(arguments) if arguments.camera else None
     program = load(arguments.program) if arguments.program else None
+    if show:
+        model = arguments.model or DEFAULT_MODEL
+        program = program or compiler.prepare(model, None, arguments.config, Options(photos=True))
+        require_photos(program)
     values = _input(program, arguments.image) if program else None
     config = get_config(arguments.config or (program.config if program else DEFAULT_CONFIG))
     if program:
@@ -73,11 +84,18 @@ def execute(arguments: argparse.Namespace) -> None:
         bridge = None
         if arguments.bridge:
             bridge, port = running.enter_context(litex_server(arguments.port))
-        simulator = running.enter_context(Simulator(System(config), arguments.trace))
+        system = System(config, camera=bool(show))
+        simulator = running.enter_context(Simulator(system, arguments.trace))
         if program and values is not None:
-            Loaded(simulator.link(), program, trusted=True).write_input(values)
+            loaded = Loaded(simulator.link(), program, trusted=True)
+            loaded.write_input(values)
         if csr_csv:
             write_atomically(csr_csv, read_bytes(simulator.machine.build.csr_csv))
+        if show:
+            assert isinstance(simulator.machine, CameraMachine)
+            if show.ends:
+                return show.play(simulator.machine, loaded)
+            show.loop(simulator.machine, loaded)
         if arguments.bridge:
             say(f"litex_server listens on {LOOPBACK}:{port}; the register map is {csr_csv}")
         Terminal(simulator.machine, bridge).run(simulator.banner)

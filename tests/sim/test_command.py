@@ -2,7 +2,6 @@
 
 import os
 import re
-import select
 import signal
 import socket
 import subprocess
@@ -19,7 +18,7 @@ from litenpu.errors import Error
 from litenpu.remote import RemoteBackend, RemoteLink
 from litenpu.sim.build import build
 from support.socs import SYSTEMS, assert_exact, noise, tiny_program
-from support.user import blocks
+from support.user import blocks, read_until
 
 SIM = [Path(sys.executable).with_name("litenpu"), "sim", "--config", "small"]
 PIPE = subprocess.PIPE
@@ -32,15 +31,6 @@ def csr_csv():
 
 def piped(lines, *options, cwd=None):
     return subprocess.run([*SIM, *options], input=lines, capture_output=True, cwd=cwd, timeout=900)
-
-
-def read_until(descriptor, pattern):
-    text = b""
-    while not (found := re.search(pattern, text)):
-        assert select.select([descriptor], [], [], 120)[0], text
-        text += (more := os.read(descriptor, 4096))
-        assert more, text
-    return found
 
 
 @contextmanager

@@ -27,7 +27,7 @@ def test_the_page_is_up_to_date():
 
 def test_the_page_gives_the_offsets_of_a_built_soc(soc):
     built = {n[4:]: at for n, at in soc.machine.map.registers.items() if n.startswith("npu_")}
-    listed = re.findall(r"(?m)^\| (0x\w+)[^|]*\| `(\w+)`", reference())
+    listed = re.findall(r"(?m)^\| (0x\w+)[^|]*\| `(\w+)`", reference().split("## The camera")[0])
     assert len(listed) == len(built) - 31
     for offset, name in listed:
         assert built[name] - built["control"] == int(offset, 16), name

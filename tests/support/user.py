@@ -1,8 +1,10 @@
 """What a user has and does: the example's detector, the command line, and the manual's pages."""
 
 import json
+import os
 import re
 import runpy
+import select
 import shlex
 import sys
 from functools import partial
@@ -20,6 +22,8 @@ ROOT = Path(__file__).parents[2]
 EXAMPLE = ROOT / "examples" / "shapes"
 DETECTOR = EXAMPLE / "shapes.onnx"
 SCRIPT = Path(sys.executable).with_name("litenpu")
+SURE = 0.7
+"""The score from which a box must be found, or must be real."""
 
 picture = runpy.run_path(EXAMPLE / "pictures.py")["picture"]
 
@@ -52,6 +56,28 @@ def invoke(capture, line, *more):
 
 def overlap(first, second):
     return float(iou(np.array(first, float), np.array(second, float)))
+
+
+def check_boxes(found, expected):
+    """Both are lists of `run --json`'s detections."""
+
+    def best(one, others):
+        same = [other for other in others if other["label"] == one["label"]]
+        return max((overlap(one["box"], other["box"]) for other in same), default=0)
+
+    for one in expected:
+        assert one["score"] < SURE or best(one, found) >= 0.7, f"missed {one}"
+    for one in found:
+        assert one["score"] < SURE or best(one, expected) >= 0.5, f"invented {one}"
+
+
+def read_until(descriptor, pattern):
+    text = b""
+    while not (found := re.search(pattern, text)):
+        assert select.select([descriptor], [], [], 120)[0], text
+        text += (more := os.read(descriptor, 4096))
+        assert more, text
+    return found
 
 
 def blocks(page, language):

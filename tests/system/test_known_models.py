@@ -8,22 +8,7 @@ import pytest
 import litenpu
 from litenpu import images
 from litenpu.cli.run import describe
-from support.user import overlap
-
-SURE = 0.7
-
-
-def check_boxes(found, expected):
-    """Both are lists of `run --json`'s detections."""
-
-    def best(one, others):
-        same = [other for other in others if other["label"] == one["label"]]
-        return max((overlap(one["box"], other["box"]) for other in same), default=0)
-
-    for one in expected:
-        assert one["score"] < SURE or best(one, found) >= 0.7, f"missed {one}"
-    for one in found:
-        assert one["score"] < SURE or best(one, expected) >= 0.5, f"invented {one}"
+from support.user import check_boxes, overlap
 
 
 @pytest.mark.parametrize("name", ["yunet-s", "yoloface-500k", "yolov3-tiny"])

@@ -1,0 +1,147 @@
+"""receiver → framer → FIFO → colour → scaler → packer → bursts → one of three buffers"""
+
+from litex.gen import LiteXModule
+from litex.soc.interconnect import stream
+from migen import FSM, If, NextState, NextValue, Record, Replicate, ResetInserter, Signal
+
+from litenpu.camera.limits import BUFFERS
+from litenpu.cores.camera.buffers import Rotation
+from litenpu.cores.camera.colour import Colour
+from litenpu.cores.camera.framer import Framer
+from litenpu.cores.camera.receiver import Receiver
+from litenpu.cores.camera.scaler import Horizontal, Vertical
+from litenpu.cores.camera.settings import make_settings
+from litenpu.cores.camera.stage import PIXEL, product
+from litenpu.cores.camera.writer import BEAT_SHIFT, LANE_BITS, BurstWriter, Packer, fill_pixel
+from litenpu.cores.pipeline import Pipeline
+
+FIFO_PAIRS = 1024
+"""Of pixels, which wait here while a row is replayed or the DRAM is busy."""
+
+COUNTERS = {
+    "lines": "Lines that the sensor has sent, in a frame or not.",
+    "frames": "Frames that VSYNC has announced.",
+    "captured": "Frames that reached a buffer whole.",
+    "dropped": "Of those, the ones that a newer frame replaced before they were taken.",
+    "short": "Frames with too few lines, or a line with too few bytes.",
+    "long": "Frames with too many lines, or a line with too many bytes.",
+    "overflowed": "Frames that came faster than the scaler or the DRAM took them.",
+}
+
+
+@ResetInserter()
+class _Picture(LiteXModule):
+    """All that holds part of a frame. It is reset between frames, so none can spoil the next."""
+
+    def __init__(self, settings: Record) -> None:
+        stages = [
+            stream.SyncFIFO([("data", 32)], FIFO_PAIRS, buffered=True),
+            Colour(settings),
+            stream.PipeReady(PIXEL),
+            Horizontal(settings),
+            stream.PipeReady(PIXEL),
+            Vertical(settings),
+            stream.PipeReady(PIXEL),
+            packer := Packer(settings),
+        ]
+        self.submodules += [*stages, stream.Pipeline(*stages)]
+        self.sink, self.source, self.done = stages[0].sink, packer.source, packer.done
+
+
+class Capture(Pipeline):
+    """Writes the frames on `pads` to memory through `write`, while `enable` is high.
+
+    Each rise of `enable` clears the `counters` and paints the buffers with the fill level, so
+    that a letterbox's bars cost no time later; then it is `listening`. `settings` may change only
+    while it is not `busy`. A frame is published once `write` has taken its last beat, and
+    `rotation` hands it out, with the `time` of its last pixel.
+    """
+
+    def __init__(self, pads: Record) -> None:
+        self.settings = settings = make_settings()
+        self.enable, self.busy, self.time = Signal(), Signal(), Signal(32)
+        self.receiver = Receiver(pads, settings)
+        self.framer = framer = Framer(self.receiver, settings)
+        self.picture = _Picture(settings)
+        self.writer = BurstWriter()
+        self.rotation = Rotation(settings)
+        self.write, self.listening = self.writer.write, framer.listening
+        self.comb += framer.source.connect(self.picture.sink)
+        self._add_control()
+        self._add_counters()
+
+    def _add_control(self) -> None:
+        settings, framer, picture = self.settings, self.framer, self.picture
+        writer, rotation = self.writer, self.rotation
+        base, beats = settings.buffer_base[BEAT_SHIFT:], settings.buffer_bytes[BEAT_SHIFT:]
+        whole = Signal()
+
+        self.fsm = fsm = FSM("OFF")
+        fsm.act(
+            "OFF",
+            writer.start.eq(base),
+            writer.stop.eq(base + product(beats, BUFFERS)),
+            If(
+                self.enable & writer.empty,
+                writer.load.eq(1),
+                rotation.restart.eq(1),
+                NextState("PAINT"),
+            ),
+        )
+        fsm.act(
+            "PAINT",
+            writer.sink.valid.eq(1),
+            If(writer.full & writer.empty, NextState("VACANT")),
+        )
+        fsm.act(
+            "VACANT",
+            framer.listening.eq(1),
+            framer.vacant.eq(writer.empty),
+            writer.start.eq(rotation.writing.address + settings.picture_start[LANE_BITS:]),
+            writer.stop.eq(rotation.writing.address + beats),
+            writer.load.eq(framer.admitted),
+            NextValue(whole, 0),
+            If(framer.admitted, NextState("CAPTURE")),
+        )
+        fsm.act(
+            "CAPTURE",
+            framer.listening.eq(1),
+            picture.source.connect(writer.sink, keep={"valid", "ready"}),
+            If(framer.whole, NextValue(whole, 1)),
+            rotation.publish.eq(whole & picture.done & writer.empty & ~rotation.take),
+            If(rotation.publish | framer.abandoned, NextState("VACANT")),
+        )
+        for state in fsm.actions:
+            fsm.act(state, If(~self.enable, NextState("OFF")))
+
+        capturing = fsm.ongoing("CAPTURE")
+        self.comb += [
+            writer.sink.data.eq(Replicate(fill_pixel(settings), 1 << LANE_BITS)),
+            If(capturing, writer.sink.data.eq(picture.source.data)),
+            picture.reset.eq(~capturing),
+            writer.flush.eq(~capturing | picture.done),
+            self.busy.eq(~fsm.ongoing("OFF") | ~writer.empty),
+        ]
+
+    def _add_counters(self) -> None:
+        framer, rotation, token = self.framer, self.rotation, self.receiver.source
+        events = {
+            "lines": token.valid & token.ready & token.end,
+            "frames": framer.announced,
+            "captured": rotation.publish,
+            "dropped": rotation.dropped,
+            "short": framer.short,
+            "long": framer.long,
+            "overflowed": framer.overflowed,
+        }
+        self.counters = {name: Signal(32, name=name) for name in COUNTERS}
+        for name, count in self.counters.items():
+            self.sync += If(rotation.restart, count.eq(0)).Elif(events[name], count.eq(count + 1))
+        self.sync += [
+            self.time.eq(self.time + 1),
+            If(
+                framer.whole,
+                rotation.writing.number.eq(self.counters["frames"]),
+                rotation.writing.time.eq(self.time),
+            ),
+        ]

@@ -1,0 +1,90 @@
+"""Lays a picture out as the accelerator reads it, and writes it in bursts."""
+
+from litex.gen import LiteXModule
+from litex.soc.interconnect import stream
+from migen import Cat, Constant, If, Mux, Record, Replicate, Signal, log2_int
+
+from litenpu.config import ALIGNMENT, PIXEL_BYTES
+from litenpu.cores.camera.settings import SIDE_BITS
+from litenpu.cores.camera.stage import PIXEL
+from litenpu.cores.pipeline import Value
+
+BEAT = [("data", 8 * ALIGNMENT)]
+BEAT_SHIFT = log2_int(ALIGNMENT)
+ADDRESS_BITS = 32 - BEAT_SHIFT
+"""Addresses count beats."""
+LANE_BITS = log2_int(ALIGNMENT // PIXEL_BYTES)
+BURST_BEATS = 16
+"""Each burst turns the DRAM's bus round, which holds up the accelerator's reads."""
+
+
+def fill_pixel(settings: Record) -> Value:
+    return Cat(Replicate(settings.fill, 3), Constant(0, 8))
+
+
+class Packer(LiteXModule):
+    """Packs one picture from `sink` into beats on `source`, and is then `done` until a reset.
+
+    The first beat is the one that holds `picture_start`. All pixels outside the picture get the
+    fill level. Throughput: a pixel a cycle, those of the gaps included.
+    """
+
+    def __init__(self, settings: Record) -> None:
+        self.sink = sink = stream.Endpoint(PIXEL)
+        self.converter = stream.Converter(8 * PIXEL_BYTES, 8 * ALIGNMENT)
+        self.source, pixel = self.converter.source, self.converter.sink
+        self.done = Signal()
+
+        lane, rows, gap = Signal(LANE_BITS), Signal(SIDE_BITS), Signal.like(settings.picture_gap)
+        begun, ended, filling = Signal(), Signal(), Signal()
+        self.comb += [
+            ended.eq(rows == settings.picture_height),
+            filling.eq(Mux(begun, gap != 0, lane != settings.picture_start[:LANE_BITS])),
+            pixel.data.eq(fill_pixel(settings)),
+            If(ended, pixel.valid.eq(lane != 0))
+            .Elif(filling, pixel.valid.eq(1))
+            .Else(pixel.valid.eq(sink.valid), pixel.data.eq(sink.rgb), sink.ready.eq(pixel.ready)),
+            self.done.eq(ended & ~pixel.valid & ~self.source.valid),
+        ]
+        self.sync += If(
+            pixel.valid & pixel.ready,
+            lane.eq(lane + 1),
+            If(gap != 0, gap.eq(gap - 1)),
+            If(sink.ready, begun.eq(1)),
+            If(sink.ready & sink.last, rows.eq(rows + 1), gap.eq(settings.picture_gap)),
+        )
+
+
+class BurstWriter(LiteXModule):
+    """Writes the beats on `sink` to consecutive addresses, through `write`.
+
+    While it is `empty`, a pulse of `load` sets the first address and the one to stop at; beats
+    past that are dropped, and `full` is high. Beats wait for a burst's worth, or for `flush`.
+    Throughput: a beat a cycle.
+    """
+
+    def __init__(self) -> None:
+        self.sink = sink = stream.Endpoint(BEAT)
+        self.write = write = stream.Endpoint([("address", ADDRESS_BITS), *BEAT])
+        self.load, self.flush, self.empty, self.full = (Signal() for _ in range(4))
+        self.start, self.stop = Signal(ADDRESS_BITS), Signal(ADDRESS_BITS)
+
+        self.fifo = fifo = stream.SyncFIFO(BEAT, 2 * BURST_BEATS)
+        queued, limit, bursting = Signal(ADDRESS_BITS), Signal(ADDRESS_BITS), Signal()
+        self.comb += [
+            self.full.eq(queued >= limit),
+            self.empty.eq(~fifo.source.valid),
+            sink.connect(fifo.sink, keep={"ready", "data"}),
+            fifo.sink.valid.eq(sink.valid & ~self.full),
+            write.valid.eq(fifo.source.valid & bursting),
+            write.data.eq(fifo.source.data),
+            fifo.source.ready.eq(write.ready & bursting),
+        ]
+        self.sync += [
+            If(self.flush | (fifo.level >= BURST_BEATS), bursting.eq(1)).Elif(
+                self.empty, bursting.eq(0)
+            ),
+            If(fifo.sink.valid & fifo.sink.ready, queued.eq(queued + 1)),
+            If(write.valid & write.ready, write.address.eq(write.address + 1)),
+            If(self.load, write.address.eq(self.start), queued.eq(self.start), limit.eq(self.stop)),
+        ]

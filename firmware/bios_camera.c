@@ -1,0 +1,246 @@
+/* The BIOS commands of a SoC with a camera. */
+#include <generated/csr.h>
+#include <generated/soc.h>
+
+#ifdef CSR_CAMERA_BASE
+#include <stdio.h>
+
+#include <libbase/console.h>
+
+#include "bios.h"
+#include "camera.h"
+
+static struct ov5640_options options = OV5640_DEFAULTS;
+static unsigned inverted;
+static bool configured;
+
+static enum npu_status read_signal(struct camera_signal *signal)
+{
+	NPU_TRY(ov5640_read_signal(signal));
+	signal->polarity ^= inverted;
+	return NPU_OK;
+}
+
+static enum npu_status probe(void)
+{
+	const struct npu_sensortable *table = npu_memory(NPU_SENSOR_TABLE_ADDRESS);
+	struct camera_signal signal;
+
+	configured = false;
+	npu_flush();
+	if (table->magic != NPU_SENSOR_TABLE_MAGIC)
+		table = NULL;
+	NPU_TRY(ov5640_start(&options, table));
+	configured = true;
+	NPU_TRY(read_signal(&signal));
+	printf("OV5640: %ux%u, %s", (unsigned)signal.width, (unsigned)signal.height,
+	       signal.yuv ? "YUV422" : "RGB565");
+	if (table && table->count)
+		printf(", with a table of %u entries", (unsigned)table->count);
+	printf("\n");
+	return NPU_OK;
+}
+
+static enum npu_status probe_once(void)
+{
+	return configured ? NPU_OK : probe();
+}
+
+static void probe_command(void)
+{
+	bios_failed(probe());
+}
+define_command(cam_probe, probe_command, "Power the camera up and configure it", NPU_CMDS);
+
+static void register_command(int count, char **parameters)
+{
+	uint32_t address, value = 0;
+
+	if (count < 1 || count > 2 || !bios_number(parameters[0], 16, &address) ||
+	    (count > 1 && !bios_number(parameters[1], 16, &value)) || address > UINT16_MAX ||
+	    value > UINT8_MAX) {
+		printf("cam_reg address [value], in hexadecimal\n");
+		return;
+	}
+	if (bios_failed(probe_once()))
+		return;
+	if (count > 1)
+		bios_failed(sccb_write(address, 1, value));
+	else if (!bios_failed(sccb_read(address, 1, &value)))
+		printf("%04x: %02x\n", (unsigned)address, (unsigned)value);
+}
+define_command(cam_reg, register_command, "Read or write a register of the camera", NPU_CMDS);
+
+/* Sets bit n of `bits` for each word that is names[n]. The word "none" sets no bit. */
+static bool parse_flags(int count, char **words, const char *const *names, unsigned *bits)
+{
+	for (*bits = 0; count--; words++) {
+		unsigned n = 0;
+
+		while (names[n] && !bios_is(*words, names[n]))
+			n++;
+		if (names[n])
+			*bits |= 1u << n;
+		else if (!bios_is(*words, "none"))
+			return false;
+	}
+	return true;
+}
+
+static bool parse_option(const char *name, int count, char **words, struct ov5640_options *wanted,
+			 unsigned *polarity)
+{
+	static const char *const flips[] = {"vertical", "horizontal", NULL};
+	static const char *const pins[] = {"pclk", "href", "vsync", NULL};
+
+	if (bios_is(name, "flip"))
+		return parse_flags(count, words, flips, &wanted->flip);
+	if (bios_is(name, "invert"))
+		return parse_flags(count, words, pins, polarity);
+	if (bios_is(name, "size"))
+		return count == 2 && bios_number(words[0], 10, &wanted->width) &&
+		       bios_number(words[1], 10, &wanted->height);
+	if (bios_is(name, "exposure") && count == 2)
+		return bios_number(words[0], 10, &wanted->exposure) && wanted->exposure &&
+		       bios_number(words[1], 10, &wanted->gain);
+	if (count != 1)
+		return false;
+	if (bios_is(name, "exposure")) {
+		wanted->exposure = 0;
+		return bios_is(*words, "auto");
+	}
+	if (bios_is(name, "format"))
+		return (wanted->yuv = bios_is(*words, "yuv422")) || bios_is(*words, "rgb565");
+	if (bios_is(name, "bars"))
+		return (wanted->colour_bars = bios_is(*words, "on")) || bios_is(*words, "off");
+	return false;
+}
+
+static void set_command(int count, char **parameters)
+{
+	struct ov5640_options wanted = options;
+	unsigned polarity = inverted;
+
+	if (count < 2 ||
+	    !parse_option(parameters[0], count - 1, parameters + 1, &wanted, &polarity)) {
+		printf("cam_set size width height\n"
+		       "        format yuv422|rgb565\n"
+		       "        flip none|[vertical] [horizontal]\n"
+		       "        exposure auto|lines gain\n"
+		       "        bars on|off\n"
+		       "        invert none|[pclk] [href] [vsync]\n");
+	} else if (!bios_failed(ov5640_check(&wanted))) {
+		options = wanted;
+		inverted = polarity;
+		bios_failed(probe());
+	}
+}
+define_command(cam_set, set_command, "Change the camera's size, flip or exposure", NPU_CMDS);
+
+/* A model's frames lie behind it, to keep the accelerator's window small. Others lie at the end of
+ * the DRAM, clear of any program. */
+static enum npu_status start_capture(bool for_model)
+{
+	const struct npu_header *header = &bios_program.header;
+	struct camera_signal signal;
+	struct camera_canvas canvas;
+
+	NPU_TRY(probe_once());
+	NPU_TRY(read_signal(&signal));
+
+	enum npu_status loaded = bios_load();
+	uint32_t used = NPU_BUNDLE_ADDRESS, size = npu_room(npu_memory(0));
+
+	if (loaded == NPU_OK)
+		used += header->scratch + header->scratch_bytes;
+	if (for_model) {
+		NPU_TRY(loaded);
+		NPU_TRY(camera_model_canvas(&bios_program, &canvas));
+	} else {
+		canvas = camera_plain_canvas(&signal);
+	}
+
+	uint32_t bytes = CAMERA_BUFFERS * canvas.bytes;
+
+	if (bytes > size - used)
+		return npu_fail(NPU_CAMERA, "the camera needs %u bytes of memory; %u are free",
+				bytes, size - used);
+	return camera_start(&signal, &canvas, npu_memory(for_model ? used : size - bytes));
+}
+
+static void stop_capture(void)
+{
+	if (bios_failed(camera_stop()))
+		return;
+	printf("%u captured, %u dropped, %u short, %u long, %u overflowed\n",
+	       (unsigned)camera_captured_read(), (unsigned)camera_dropped_read(),
+	       (unsigned)camera_short_read(), (unsigned)camera_long_read(),
+	       (unsigned)camera_overflowed_read());
+}
+
+static void snap_command(int count, char **parameters)
+{
+	bool for_model = bios_is(parameters[0], "model");
+	struct camera_frame frame;
+
+	if (count > for_model) {
+		printf("cam_snap [model]\n");
+		return;
+	}
+	if (bios_failed(start_capture(for_model)))
+		return;
+	if (!bios_failed(camera_wait(&frame)))
+		printf("A picture of %ux%u is at 0x%08lx\n", (unsigned)camera_picture_width_read(),
+		       (unsigned)camera_picture_height_read(), (unsigned long)frame.pixels);
+	stop_capture();
+}
+define_command(cam_snap, snap_command, "Capture one frame, for a host to save", NPU_CMDS);
+
+static void print_result(const struct camera_result *result, bool numbers)
+{
+	unsigned microseconds = (uint64_t)result->latency * 1000000 / CONFIG_CLOCK_FREQUENCY;
+
+	printf("frame %u: %u cycles, %u.%03u ms", (unsigned)result->number,
+	       (unsigned)result->cycles, microseconds / 1000, microseconds % 1000);
+	for (uint32_t i = 0; i < result->found.count; i++) {
+		printf("; ");
+		npu_print_item(&bios_program, result->found.items + i, !numbers);
+	}
+	printf(result->found.truncated ? "; and more\n" : "\n");
+}
+
+static bool key_pressed(void)
+{
+	return readchar_nonblock() && (getchar(), true);
+}
+
+static void detect_command(int count, char **parameters)
+{
+	uint32_t frames = 0;
+	bool counted = count && bios_number(parameters[0], 10, &frames) && frames;
+	bool numbers = bios_is(parameters[counted], "numbers");
+
+	if (count > counted + numbers) {
+		printf("detect [frames] [numbers]\n");
+		return;
+	}
+	if (bios_failed(start_capture(true)))
+		return;
+
+	struct npu_report *report = npu_memory(NPU_REPORT_ADDRESS);
+	struct camera_detector detector = {.program = &bios_program};
+	struct camera_result result = {
+		.found = {.items = report->detections, .capacity = NPU_MAX_DETECTIONS}};
+
+	printf("Detecting; any key stops it\n");
+	for (bool more = true; more || detector.running;) {
+		more = more && !key_pressed() && (!counted || --frames);
+		if (!bios_failed(camera_detect(&detector, &result, more)))
+			print_result(&result, numbers);
+		else if (counted || npu_error.status != NPU_CAMERA) /* A camera may come back. */
+			break;
+	}
+	stop_capture();
+}
+define_command(detect, detect_command, "Run the program on the camera's frames", NPU_CMDS);
+#endif

@@ -1,0 +1,103 @@
+/* Frames from an OV5640, and boxes from those. It needs a SoC with a camera. */
+#pragma once
+
+#include "npu.h"
+
+/* ---- Capture (camera.c) ---- */
+
+enum camera_polarity { CAMERA_PCLK_FALLING = 1, CAMERA_HREF_LOW = 2, CAMERA_VSYNC_LOW = 4 };
+
+/* What a sensor sends. */
+struct camera_signal {
+	uint32_t width, height;
+	bool yuv;  /* YUYV, not RGB565 with the red byte first. */
+	bool swap; /* The two bytes of each pixel come in the other order. */
+	unsigned polarity;
+};
+
+/* What a frame buffer holds: rows of 4-byte pixels. */
+struct camera_canvas {
+	uint32_t width, height, row_bytes, bytes;
+	bool grey, letterbox;
+	uint8_t fill;
+};
+
+struct camera_frame {
+	const void *pixels; /* Left alone until the next frame is taken. */
+	uint32_t number;    /* Counts all that the sensor has sent, from 1. */
+	uint32_t time;	    /* camera_now() at its last pixel. */
+};
+
+/* System clock cycles. */
+uint32_t camera_now(void);
+void camera_sleep(uint32_t milliseconds);
+
+/* For frames of the sensor's own size. */
+struct camera_canvas camera_plain_canvas(const struct camera_signal *signal);
+NPU_MUST_CHECK enum npu_status camera_model_canvas(const struct npu_program *program,
+						   struct camera_canvas *canvas);
+
+/* `buffers` is CAMERA_BUFFERS * canvas->bytes of DRAM, at a multiple of NPU_ALIGNMENT. */
+NPU_MUST_CHECK enum npu_status camera_start(const struct camera_signal *signal,
+					    const struct camera_canvas *canvas, void *buffers);
+
+/* The frame taken last stays in its buffer, and the counters keep their values. */
+NPU_MUST_CHECK enum npu_status camera_stop(void);
+
+/* Takes the newest whole frame, if one has come since the last. */
+bool camera_take(struct camera_frame *frame);
+
+/* Waits for one. Gives up after a second without a line, or after a few frames' worth of lines. */
+NPU_MUST_CHECK enum npu_status camera_wait(struct camera_frame *frame);
+
+/* Moves a box from the canvas to the sensor's frame, and cuts it off at the edges. */
+void camera_locate(struct npu_detection *box);
+
+/* ---- The sensor (ov5640.c, sccb.c) ---- */
+
+enum ov5640_flip { OV5640_UPSIDE_DOWN = 1, OV5640_MIRRORED = 2 };
+
+struct ov5640_options {
+	uint32_t width, height;
+	bool yuv, colour_bars;
+	unsigned flip;
+	uint32_t exposure; /* In lines; 0 is automatic. */
+	uint32_t gain;	   /* In sixteenths, with a fixed exposure. */
+};
+
+#define OV5640_DEFAULTS {.width = 640, .height = 480, .yuv = true, .gain = 16}
+
+NPU_MUST_CHECK enum npu_status ov5640_check(const struct ov5640_options *options);
+
+/* Powers the sensor up, checks its ID and configures it. The `table` is written last; it may be
+ * NULL. */
+NPU_MUST_CHECK enum npu_status ov5640_start(const struct ov5640_options *options,
+					    const struct npu_sensortable *table);
+
+/* From its registers, so that capture follows whatever was written to them. */
+NPU_MUST_CHECK enum npu_status ov5640_read_signal(struct camera_signal *signal);
+
+/* Numbers of several `bytes` have their high byte first. */
+NPU_MUST_CHECK enum npu_status sccb_write(uint32_t address, unsigned bytes, uint32_t value);
+NPU_MUST_CHECK enum npu_status sccb_read(uint32_t address, unsigned bytes, uint32_t *value);
+
+/* ---- Detection (detector.c) ---- */
+
+/* Start it as {.program = ...}, after camera_start with the program's canvas. */
+struct camera_detector {
+	const struct npu_program *program;
+	bool running;
+	uint32_t runs;
+	struct camera_frame frame; /* The one that the accelerator has. */
+};
+
+struct camera_result {
+	struct npu_results found; /* Set its array first. Boxes are in the sensor's pixels. */
+	uint32_t number;	  /* Of the frame. */
+	uint32_t cycles;	  /* The accelerator's. */
+	uint32_t latency;	  /* System clock cycles from the last pixel to the boxes. */
+};
+
+/* Gives the next frame's boxes. With `more`, the accelerator may already work on the one after. */
+NPU_MUST_CHECK enum npu_status camera_detect(struct camera_detector *detector,
+					     struct camera_result *result, bool more);

@@ -1,0 +1,120 @@
+"""What `litenpu sim --camera` adds."""
+
+import argparse
+import io
+import json
+from dataclasses import replace
+from itertools import chain, repeat
+from pathlib import Path
+
+from PIL import Image
+
+from litenpu import images
+from litenpu.camera.scenes import Scene, pictures, scenes_in
+from litenpu.camera.table import read_table, upload_table
+from litenpu.cli import complain
+from litenpu.cli.options import DEFAULT_MODEL, MODEL_HELP
+from litenpu.cli.run import describe, in_words
+from litenpu.drawing import Album, draw_boxes
+from litenpu.errors import Error
+from litenpu.files import make_folder, write_atomically
+from litenpu.heads import HeadKind
+from litenpu.program import Program
+from litenpu.progress import say, step
+from litenpu.sequencer import Loaded
+from litenpu.session import Result
+from litenpu.sim.camera import CameraMachine
+from litenpu.sim.ov5640 import OV5640
+from litenpu.sim.playback import Sighting, play
+
+FRAME_MILLISECONDS = 500
+"""In the animation."""
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group(
+        "camera", "With --out or --json it detects in each frame and ends; otherwise they loop."
+    )
+    group.add_argument(
+        "--camera", nargs="+", type=Path, metavar="IMAGE|DIR", help="photos or animations to show"
+    )
+    group.add_argument("--model", metavar="M", help=f"{MODEL_HELP} (default: {DEFAULT_MODEL})")
+    group.add_argument("--table", type=Path, metavar="FILE", help="settings of the sensor")
+    group.add_argument("--out", type=Path, metavar="DIR", help="for the frames and an animation")
+    group.add_argument("--json", action="store_true", help="print one object for each frame")
+
+
+def check_arguments(arguments: argparse.Namespace) -> None:
+    plays = arguments.out or arguments.json
+    if not arguments.camera and (plays or arguments.model or arguments.table):
+        raise Error("--model, --table, --out and --json belong to --camera")
+    if arguments.model and arguments.program:
+        raise Error("give --model or --program, not both")
+    if plays and (arguments.bridge or arguments.image):
+        raise Error("--bridge and --image belong to the prompt, which --out and --json leave out")
+
+
+class Show:
+    """Reads all its files at once, before minutes go into a simulator."""
+
+    def __init__(self, arguments: argparse.Namespace) -> None:
+        self.ends: bool = bool(arguments.out or arguments.json)
+        self._json: bool = arguments.json
+        self._table = read_table(arguments.table) if arguments.table else []
+        self._paths = paths = images.find_images(arguments.camera)
+        self._scenes: list[Scene] = []
+        for path in paths:
+            try:
+                self._scenes += scenes_in(path)
+            except Error as error:
+                if len(paths) == 1 or not self.ends:
+                    raise
+                complain(error)
+        if not self._scenes:
+            raise Error("none of the photos could be read")
+        self._album = Album(make_folder(arguments.out), paths) if arguments.out else None
+
+    def loop(self, machine: CameraMachine, loaded: Loaded) -> None:
+        upload_table(loaded.link, self._table)
+        machine.sensor = OV5640(chain.from_iterable(map(pictures, repeat(self._scenes))))
+
+    def play(self, machine: CameraMachine, loaded: Loaded) -> None:
+        upload_table(loaded.link, self._table)
+        scenes, program, drawn = self._scenes, loaded.program, []
+        sightings = play(machine, pictures(scenes), len(scenes), loaded.bundle.cycle_limit)
+        with step(f"Simulating {program.name} behind the camera"):
+            for scene, (picture, sighting) in zip(scenes, sightings, strict=True):
+                self._report(scene, picture.size, sighting, program)
+                if self._album:
+                    picture = draw_boxes(picture, sighting.detections, program.labels)
+                    number = "" if scene.index is None else f"-{scene.index:03}"
+                    say(f"Wrote {self._album.add(Path(f'{scene.path.stem}{number}.png'), picture)}")
+                    drawn.append(picture.quantize())
+        if self._album:
+            _save_animation(drawn, self._album.name("animation", ".gif"))
+        if unread := len(set(self._paths) - {scene.path for scene in scenes}):
+            raise Error(f"{unread} of {len(self._paths)} photos could not be read")
+
+    def _report(
+        self, scene: Scene, size: tuple[int, int], sighting: Sighting, program: Program
+    ) -> None:
+        result = Result(outputs={}, cycles=sighting.cycles)
+        if program.head.detects:
+            place = images.Fit.of(scene.size, size, "stretch")
+            boxes = (replace(each, box=place.to_photo(each.box)) for each in sighting.detections)
+            result = replace(result, detections=tuple(boxes))
+        elif program.head.kind is HeadKind.CLASSIFIER:
+            result = replace(result, classes=sighting.classes)
+        report = describe(str(scene.path), result, program.labels)
+        print(json.dumps(report) if self._json else in_words(report), flush=True)
+        say(f"Frame {sighting.number}: {sighting.milliseconds} ms from last pixel to result")
+        if sighting.truncated:
+            say("warning: the frame has more boxes than the firmware keeps")
+
+
+def _save_animation(frames: list[Image.Image], path: Path) -> None:
+    data = io.BytesIO()
+    first, *rest = frames
+    first.save(data, "GIF", save_all=True, append_images=rest, duration=FRAME_MILLISECONDS, loop=0)
+    write_atomically(path, data.getvalue())
+    say(f"Wrote {path}")

@@ -1,0 +1,89 @@
+"""Plays photos through the simulated camera, and reads the firmware's line for each."""
+
+import re
+from collections import deque
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from PIL import Image
+
+from litenpu.errors import Error
+from litenpu.heads import Classification, Detection
+from litenpu.sim.camera import CameraMachine
+from litenpu.sim.machine import Line
+from litenpu.sim.ov5640 import OV5640
+from litenpu.sim.simulator import COMMAND_CYCLES, PROMPT, SLICE_CYCLES, encode_line
+
+UNANSWERED = 2
+"""The sensor pauses while so many frames await their boxes, so that none is dropped."""
+_FRAME = re.compile(r"frame (\d+): (\d+) cycles, ([\d.]+) ms")
+_BOX = re.compile(r"; ([\d.]+) \[(\d+), (\d+), (\d+), (\d+)\] (\d+)")
+_RANK = re.compile(r"; ([\d.]+) (\d+)")
+
+
+@dataclass(frozen=True)
+class Sighting:
+    """A line of `detect numbers`."""
+
+    number: int
+    cycles: int
+    milliseconds: float
+    """From the last pixel to the boxes."""
+    detections: tuple[Detection, ...]
+    """In the sensor's pixels."""
+    classes: tuple[Classification, ...]
+    truncated: bool
+
+    @classmethod
+    def parse(cls, line: str) -> "Sighting | None":
+        if not (start := _FRAME.match(line)):
+            return None
+        boxes = tuple(
+            Detection(int(index), float(score), (float(x1), float(y1), float(x2), float(y2)))
+            for score, x1, y1, x2, y2, index in _BOX.findall(line)
+        )
+        ranks = tuple(Classification(int(n), float(score)) for score, n in _RANK.findall(line))
+        return cls(int(start[1]), int(start[2]), float(start[3]), boxes, ranks, "and more" in line)
+
+
+def console_lines(machine: CameraMachine, command: str, patience: int) -> Iterator[str]:
+    """Enter a command, and give each line as it is printed, within `patience` cycles."""
+    machine.send(Line.CONSOLE, encode_line(command))
+    rest, heard = b"", machine.cycles
+    while not rest.endswith(PROMPT):
+        if machine.cycles - heard > patience:
+            raise Error(f"{command!r} printed nothing for {patience:,} cycles")
+        machine.run(SLICE_CYCLES)
+        *lines, rest = (rest + machine.receive(Line.CONSOLE)).split(b"\n")
+        for line in lines:
+            heard = machine.cycles
+            yield line.decode(errors="replace").strip()
+
+
+def play(
+    machine: CameraMachine, scenes: Iterator[Image.Image], count: int, cycle_limit: int
+) -> Iterator[tuple[Image.Image, Sighting]]:
+    """For each of `count` scenes, the sensor's picture and what the loaded program found in it."""
+    unanswered: deque[Image.Image] = deque()
+    listening = False
+
+    def paced() -> Iterator[Image.Image | None]:
+        for scene in scenes:
+            while not listening or len(unanswered) >= UNANSWERED:
+                yield None
+            unanswered.append(sensor.picture(scene))
+            yield scene
+
+    machine.sensor = sensor = OV5640(paced())
+    answered = 0
+    for line in console_lines(machine, f"detect {count} numbers", COMMAND_CYCLES + cycle_limit):
+        listening |= line.startswith("Detecting")
+        if line.startswith("Error: "):
+            raise Error(f"the firmware says: {line.removeprefix('Error: ')}")
+        if sighting := Sighting.parse(line):
+            answered += 1
+            if sighting.number != answered:
+                raise Error(
+                    f"the SoC lost frame {answered}: its lines come too fast for the scaler"
+                )
+            yield unanswered.popleft(), sighting

@@ -1,0 +1,103 @@
+"""`litenpu sim --camera`, `litenpu camera` and `--with-camera`, as users run them."""
+
+import os
+import re
+import subprocess
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from litenpu.sim.build import build
+from litenpu.sim.system import System
+from litenpu.targets.xilinx.camera import WIRING
+from litenpu.targets.xilinx.zc706_platform import CONNECTORS
+from support.socs import SMALL
+from support.targets import run_target
+from support.user import ROOT, SCRIPT, overlap, picture, read_until
+
+SMALL_FRAMES = "3808 0\n3809 60\n380a 0\n380b 60\n"
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "table").write_text(SMALL_FRAMES)
+    picture(20)[0].resize((192, 288)).save("tall.png")
+    return tmp_path
+
+
+def test_photos_and_animations_are_played_drawn_and_reported(cli, npu, folder):
+    first, second = (picture(seed)[0] for seed in (21, 22))
+    first.save("animation.gif", save_all=True, append_images=[second])
+    before = (folder / "animation.gif").read_bytes()
+    (folder / "broken.png").write_bytes(b"not a photo")
+
+    outcome = cli("sim --camera . --table table --out . --json --program", npu)
+    assert outcome.status == 1 and "1 of 3 photos could not be read" in outcome.err
+    reports = outcome.objects
+    assert [report["image"] for report in reports] == [*["animation.gif"] * 2, "tall.png"]
+    for report, seed, zoom in zip(reports, (21, 22, 20), [(1, 1), (1, 1), (2, 3)], strict=True):
+        assert list(report) == ["image", "cycles", "detections"] and report["cycles"] > 0
+        for kind, box in picture(seed)[1]:
+            same = [
+                d["box"] for d in report["detections"] if d["label"] == ("disc", "square")[kind]
+            ]
+            assert max(overlap(np.array(box) * (zoom * 2), found) for found in same) > 0.7
+
+    for name in ("animation-000", "animation-001", "tall"):
+        assert Image.open(f"{name}-boxes.png").size == (96, 96)
+    assert Image.open("animation-2.gif").n_frames == 3
+    assert (folder / "animation.gif").read_bytes() == before
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("sim --json", "belong to --camera"),
+        ("sim --camera tall.png --json --bridge", "belong to the prompt"),
+        ("sim --camera tall.png --model a --program b", "not both"),
+        ("sim --camera missing.png", "cannot read missing.png"),
+        ("sim --camera table --json", "table is not an image"),
+        ("sim --camera tall.png --table tall.png", "not UTF-8"),
+        ("camera --save frame.jpg", "must end in .png"),
+        ("camera --table missing", "cannot read missing"),
+    ],
+)
+def test_mistakes_are_refused(cli, line, message):
+    assert message in cli(line).complaint
+
+
+def test_a_table_goes_up_and_a_frame_comes_down_over_the_bridge(cli, npu, folder):
+    build(System(SMALL, camera=True))
+    command = [SCRIPT, "sim", "--camera", "tall.png", "--program", npu, "--bridge", "--port", "0"]
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    with subprocess.Popen(command, **pipes) as sim:
+        try:
+            port = int(read_until(sim.stderr.fileno(), rb"127\.0\.0\.1:(\d+);")[1])
+            assert "holds no frame" in cli("camera --save frame.png --port", port).complaint
+            (folder / "table").write_text("3808 0\n3809 20\n380a 0\n380b 30\n")
+            assert cli("camera --table table --port", port).status == 0
+            os.write(sim.stdin.fileno(), b"cam_snap\n")
+            read_until(sim.stdout.fileno(), rb"captured")
+            assert cli("camera --save frame.png --port", port).status == 0
+        finally:
+            sim.terminate()
+    wanted = Image.open("tall.png").resize((32, 48), Image.Resampling.BILINEAR).convert("L")
+    assert np.abs(np.asarray(Image.open("frame.png").convert("L"), int) - wanted).max() <= 3
+
+
+def test_the_zc706_has_the_camera_where_the_page_says(folder):
+    outcome = run_target("zc706", folder, "--build --no-compile --variant xc7z045 --with-camera")
+    assert outcome.status == 0, outcome.err
+    xdc = (folder / "build/zc706/gateware/zc706.xdc").read_text()
+    rows = re.findall(
+        r"(?m)^\|[^|]*\| `(\S+)` \| (LA\w+) \| \w+ \| (\w+) \|$",
+        (ROOT / "docs/camera.md").read_text(),
+    )
+    assert [name for _, name, _ in rows] == " ".join(WIRING.values()).split()
+    for port, name, pin in rows:
+        assert dict(CONNECTORS)["fmc_lpc"][name] == pin
+        assert f"LOC {pin} [get_ports {{camera_{port}}}]" in xdc
+    assert xdc.index("create_clock -name camera_pclk") < xdc.index("set_input_delay")
+    assert re.search(r"set_max_delay 8.000 -datapath_only .* dvp_clk\].* sys_clk\]", xdc)

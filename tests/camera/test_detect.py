@@ -1,0 +1,142 @@
+"""`detect` in the whole SoC, on small frames."""
+
+from dataclasses import replace
+from itertools import chain, repeat
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+
+from litenpu.camera.reference import scale, to_rgb
+from litenpu.camera.snapshot import held_picture
+from litenpu.interface import Interface
+from litenpu.preprocessing import Preprocessing
+from litenpu.program import Program
+from litenpu.quantiser import calibrate, quantise
+from litenpu.sim.dvp import PCLK
+from litenpu.sim.machine import Line
+from litenpu.sim.playback import console_lines
+from support.sketch import Sketch
+from support.socs import SMALL, tiny_program
+from support.user import overlap, picture
+
+PHOTOS = [picture(seed)[0] for seed in range(20, 32)]
+
+
+def quick_program(shape, **preprocessing):
+    """It takes far less time than a frame."""
+    sketch = Sketch(shape)
+    sketch.conv(4)
+    network, photos = sketch.network(), Preprocessing(**preprocessing)
+    return Program(
+        name="quick",
+        config=SMALL,
+        graph=quantise(network, calibrate(network, sketch.samples()), photos),
+        interface=Interface.of_maps(sketch.shapes, "x", network.outputs),
+        macs=4 * int(np.prod(shape)),
+        preprocessing=photos,
+    )
+
+
+def prepare(soc, program, size, **options):
+    soc.load(program)
+    soc.plug(**options)
+    soc.type("cam_set size {} {}".format(*size))
+
+
+@pytest.mark.parametrize(
+    ("shape", "resize"),
+    [
+        ((3, 21, 27), "stretch"),
+        ((3, 50, 70), "stretch"),
+        ((3, 31, 21), "letterbox"),
+        ((3, 15, 45), "letterbox"),
+        ((1, 28, 28), "letterbox"),
+    ],
+)
+def test_the_input_and_the_outputs_are_exact(soc, shape, resize):
+    prepare(soc, quick_program(shape, resize=resize, fill=77), (64, 40))
+    numbers = [sighting.number for sighting in soc.detect(2, PHOTOS[:2])]
+    assert numbers == [1, 2] and soc.counts == {"captured": 2}
+    soc.assert_held(soc.sensor.frames[1])
+    for run, lines in enumerate(soc.sensor.frames):
+        soc.assert_outputs(run, lines)
+
+
+@pytest.mark.parametrize(("resize", "size"), [("stretch", (128, 96)), ("letterbox", (144, 120))])
+def test_boxes_are_in_the_cameras_pixels(soc, detector, resize, size):
+    program = replace(detector, preprocessing=replace(detector.preprocessing, resize=resize))
+    prepare(soc, program, size)
+    photo, shapes = picture(20)
+    (sighting,) = soc.detect(1, [photo])
+    assert len(sighting.detections) == len(shapes)
+    for _, box in shapes:
+        seen = np.array(box) * (size * 2) / photo.width
+        assert max(overlap(seen, found.box) for found in sighting.detections) > 0.7
+
+
+def test_a_frame_cut_short_and_a_stopped_clock_leave_the_next_frames_right(soc):
+    def spoil(samples, number):
+        middle = samples.size // 2 + 77
+        if number == 4:
+            samples.ravel()[middle:] &= ~np.uint16(PCLK)
+        if number == 6:  # The whole sensor stands still, and then goes on.
+            return np.insert(samples, middle, np.full(30_000, samples.flat[middle]))
+        return samples.ravel()[:middle] if number == 2 else samples
+
+    prepare(soc, quick_program((3, 21, 27)), (64, 40), spoil=spoil)
+    numbers = []
+    for run, sighting in enumerate(soc.detect(5, PHOTOS[:7])):
+        numbers.append(sighting.number)
+        soc.assert_outputs(run, soc.sensor.frames[sighting.number - 1])
+    assert numbers == [1, 3, 5, 6, 7]
+    assert soc.counts == {"captured": 5, "short": 2}
+
+
+def test_a_slow_consumer_gets_the_newest_frame_and_never_a_torn_one(soc, detector):
+    prepare(soc, detector, (96, 24))
+    numbers = []
+    for run, sighting in enumerate(soc.detect(4, chain.from_iterable(repeat(PHOTOS)))):
+        numbers.append(sighting.number)
+        soc.assert_outputs(run, soc.sensor.frames[sighting.number - 1])
+    assert numbers[0] == 1 and numbers[-1] > 6
+    assert soc.counts.keys() == {"captured", "dropped"}
+    assert soc.counts["captured"] - soc.counts["dropped"] in (4, 5)
+
+
+def test_endless_detection_outlasts_a_silent_camera_and_ends_at_a_key(soc):
+    prepare(soc, quick_program((3, 21, 27)), (64, 40))
+    lines = []
+    for line in console_lines(soc.machine, "detect", 1_000_000):
+        lines.append(line)
+        if "sends nothing" in line:
+            soc.sensor.scenes = repeat(PHOTOS[0])
+        if line.startswith("frame 2:"):
+            soc.machine.send(Line.CONSOLE, b"q")
+        assert len(lines) < 12
+    assert [line.split(":")[0] for line in lines[2:5]] == ["Error", "frame 1", "frame 2"]
+    assert soc.type("cam_reg 300b").strip() == "300b: 40"
+
+
+def test_a_snapshot_for_the_model_is_saved_without_its_bars(soc):
+    prepare(soc, quick_program((3, 15, 45), resize="letterbox"), (64, 40))
+    soc.sensor.scenes = repeat(PHOTOS[0])
+    assert "A picture of 24x15" in soc.type("cam_snap model")
+    wanted = scale(to_rgb(soc.sensor.frames[-1], yuv=True), (24, 15))
+    assert_array_equal(held_picture(soc.link()), wanted)
+
+
+@pytest.mark.parametrize(
+    ("program", "size", "message"),
+    [
+        (tiny_program, (64, 40), "compiled for arrays, not photos"),
+        (lambda: quick_program((3, 8, 7)), (64, 40), "cannot scale the camera's frames to 7x8"),
+        (lambda: quick_program((3, 2, 8)), (8, 600), "cannot scale the camera's frames to 8x2"),
+        (lambda: quick_program((3, 2, 1281)), (64, 40), "cannot scale the camera's frames to 1281"),
+        (lambda: quick_program((3, 128, 320)), (128, 40), "come too fast to scale them to 320x128"),
+    ],
+)
+def test_a_program_that_the_camera_cannot_feed_is_refused(soc, program, size, message):
+    prepare(soc, program(), size)
+    soc.sensor.scenes = repeat(PHOTOS[0])
+    assert message in soc.type("detect 1", 1_000_000)
