@@ -14,7 +14,7 @@ from support.socs import SYSTEMS, finish, start_step
 SOURCE, TARGET = 0x200000, 0x300000
 
 
-@pytest.fixture(scope="module", params=["small", "xc7z100", "sdram16", "one-clock-l2"])
+@pytest.fixture(scope="module", params=["small", "xc7z100", "ulx3s", "one-clock-l2"])
 def soc(request):
     with Simulator(SYSTEMS[request.param]) as simulator:
         yield simulator

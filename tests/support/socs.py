@@ -1,6 +1,7 @@
 """The simulated SoCs that tests share, so that each is built once, and a small program."""
 
 import struct
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -20,7 +21,7 @@ SMALL = CONFIGS["small"]
 SYSTEMS = {
     "small": System(SMALL),  # Beats narrower than the DRAM's port.
     "xc7z100": System(CONFIGS["xc7z100"]),  # As wide.
-    "sdram16": System(SMALL, SDRAM16, 50_000_000, 75_000_000),  # Wider.
+    "ulx3s": System(replace(SMALL, packed=False), SDRAM16, 50_000_000, 75_000_000),  # Wider.
     "one-clock-l2": System(SMALL, SDRAM16, 50_000_000, None, l2_cache_size=8192),
     "serv": System(SMALL, SDRAM16, 50_000_000, None, cpu_type="serv"),
 }

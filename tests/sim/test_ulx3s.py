@@ -1,0 +1,30 @@
+"""The ULX3S's SoC in simulation."""
+
+import numpy as np
+
+import litenpu
+from litenpu import images
+from litenpu.targets import ulx3s
+from support.socs import SYSTEMS
+
+SYSTEM = SYSTEMS["ulx3s"]
+
+
+def test_the_simulated_soc_is_the_boards():
+    assert (SYSTEM.config, SYSTEM.config.packed) == (ulx3s.CONFIG, ulx3s.CONFIG.packed)
+    assert (SYSTEM.sys_clk_freq, SYSTEM.npu_clk_freq) == (ulx3s.SYS_CLK_FREQ, ulx3s.NPU_CLK_FREQ)
+
+
+def test_it_finds_a_face_with_exact_outputs(data, monkeypatch):
+    monkeypatch.setenv("LITENPU_MODELS", str(data / "models"))
+    program = litenpu.compile("yoloface-500k", config=SYSTEM.config)
+    with litenpu.Session(program, system=SYSTEM) as soc:
+        result = soc.run_image(images.sample_photo())
+    with litenpu.Session(program, "reference") as reference:
+        expected = reference.run_image(images.sample_photo())
+    np.testing.assert_equal(result.tensors, expected.tensors)
+    assert len(result.detections) == len(expected.detections) == 1
+    print(
+        f"{result.cycles:,} cycles: {SYSTEM.npu_clk_freq / result.cycles:.1f} frames a second; "
+        f"decoding takes {1000 * result.decode_cycles / SYSTEM.sys_clk_freq:.1f} ms"
+    )
