@@ -13,7 +13,7 @@ from litenpu.errors import Error
 from litenpu.graph import Int8
 from litenpu.link import Link
 from litenpu.program import Program
-from litenpu.status import COUNTERS, FAULT_MESSAGES, TRACE_DEPTH
+from litenpu.status import COUNTERS, FAULT_MESSAGES, TRACE_DEPTH, Fault
 
 START, STEP, ABORT = 1, 2, 4
 BUSY, DONE = 1, 2
@@ -139,5 +139,5 @@ class Sequencer(Loaded):
             raise Error("the accelerator did not start, or the SoC was reset")
         if fault := status >> FAULT_OFFSET:
             index = self.link.get("fault_command") if step is None else step
-            cause = FAULT_MESSAGES.get(fault, f"fault {fault}")
+            cause = FAULT_MESSAGES[Fault(fault)] if fault in FAULT_MESSAGES else f"fault {fault}"
             raise Error(f"the accelerator stopped at command {index}: {cause}")

@@ -16,7 +16,7 @@ from importlib.resources import files
 from pathlib import Path
 
 from litenpu.firmware.headers import headers
-from litenpu.sim.cache import cached, final_place
+from litenpu.sim.cache import Inputs, cached, final_place
 from litenpu.sim.system import System
 from litenpu.tools import require, run_tool
 
@@ -155,7 +155,7 @@ def _bios(design: Path, system: System) -> Path:
         _make_packages(folder, [name for name in _packages(variables) if name not in _C_LIBRARIES])
         _write_generated(folder, generated, final_place(folder))
 
-    inputs = [*compiler, *generated.values(), *source_files(FIRMWARE_SOURCES)]
+    inputs: Inputs = [*compiler, *generated.values(), *source_files(FIRMWARE_SOURCES)]
     return cached("bios", inputs, "Compiling the BIOS and the firmware", make_bios)
 
 

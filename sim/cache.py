@@ -11,16 +11,16 @@ from filelock import FileLock, Timeout
 from litenpu.errors import Error
 from litenpu.files import cache_folder, explained
 from litenpu.progress import step
-from litenpu.tools import TOOL_SECONDS, run_tool  # noqa: F401
+from litenpu.tools import TOOL_SECONDS
+
+Inputs = Sequence[str | Path]
 
 KEPT = 40
 """Products of one kind; the least recently used go first."""
 ATTEMPTS = 5
 
 
-def cached(
-    kind: str, inputs: Sequence[str | Path], title: str, make: Callable[[Path], None]
-) -> Path:
+def cached(kind: str, inputs: Inputs, title: str, make: Callable[[Path], None]) -> Path:
     """The folder that `make` filled for these texts and files, now or in an earlier run.
 
     A folder gets its name only once it is complete, and one process at a time works on it.
@@ -39,7 +39,7 @@ def cached(
     raise Error("the source files keep changing while the simulator is being built")
 
 
-def _digest(inputs: Sequence[str | Path]) -> str:
+def _digest(inputs: Inputs) -> str:
     contents = (item.encode() if isinstance(item, str) else item.read_bytes() for item in inputs)
     return sha256(b"".join(sha256(content).digest() for content in contents)).hexdigest()[:24]
 
@@ -49,7 +49,7 @@ def final_place(work: Path) -> Path:
     return work.with_suffix("")
 
 
-def _make_once(product: Path, inputs: Sequence[str | Path], make: Callable[[Path], None]) -> None:
+def _make_once(product: Path, inputs: Inputs, make: Callable[[Path], None]) -> None:
     if len(str(product).split()) > 1:
         raise Error(
             f"make cannot build in {product.parent}: set LITENPU_CACHE to a path without spaces"
