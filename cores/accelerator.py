@@ -36,7 +36,9 @@ class Monitor(Pipeline):
         self.restart = self.register(enable & ~self.register(enable))
         # Late enough for the crossings to have seen the other side's cleared counts.
         self.clear = Signal(reset=1)
-        self.sync += self.clear.eq(~(enable & self.register(enable)))
+        stopped = self.wire(~(enable & self.register(enable)))
+        self.sync += self.clear.eq(stopped)
+        (self.clear_units,) = block.copies(self, stopped, 1)
         self.flush = WaitTimer(FLUSH_CYCLES)
         self.flushed = Signal()
         self.comb += self.flush.wait.eq(~enable)
@@ -117,7 +119,7 @@ class Core(Pipeline):
         )
 
         self.comb += [
-            units.reset.eq(monitor.clear),
+            units.reset.eq(monitor.clear_units),
             fetch.reset.eq(~supervisor.running),
             fetch.address.connect(memory.fetch_address),
             memory.fetch_data.connect(fetch.data),

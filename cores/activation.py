@@ -18,7 +18,8 @@ class ActivationTable(Pipeline):
     LATENCY = 2
 
     def __init__(self, values: list[Signal], enable: Signal, write: Write) -> None:
-        enable, stored = self.register(enable), self.delay(write, 1)
+        enable, write = self.register(enable), self.delay(write, 1)
+        stored = self.delay(write, 1)
         self.output = []
         for value in values:
             memory = Memory(8, TABLE_BYTES, name="entries")

@@ -8,9 +8,7 @@ import hashlib
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import reduce
 from itertools import count
-from operator import or_
 from typing import Any
 
 from litex.gen.fhdl import verilog
@@ -51,7 +49,7 @@ def define(
     clocks = [ClockDomain(domain) for domain in domains]
     fragment.clock_domains += clocks
     placed = [special for special in fragment.specials if isinstance(special, Placed)]
-    sources = reduce(or_, (special.definition.sources for special in placed), {})
+    sources = {name: text for each in placed for name, text in each.definition.sources.items()}
     for port_name, signal in ports.items():
         signal.name_override = port_name
     ios = {*ports.values(), *(signal for clock in clocks for signal in (clock.clk, clock.rst))}
@@ -100,6 +98,11 @@ def copies(parent: Module, value: Value, number: int) -> list[Signal]:
     source = Signal(value_bits_sign(value))
     parent.comb += source.eq(value)
     return [place(parent, Copy, value=source) for _ in range(number)]
+
+
+def sharp_delay(parent: Pipeline, value: Value, cycles: int) -> Signal:
+    """A delay that ends in a flip-flop: a shift-register LUT takes 1.2 ns longer to answer."""
+    return copies(parent, parent.delay(value, cycles - 1), 1)[0]
 
 
 def leaves(tree: Any, path: str = "") -> Iterator[tuple[str, Value]]:

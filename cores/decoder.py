@@ -14,7 +14,7 @@ def decode(core: Pipeline, config: Config, record: type[Record], words: list[Val
     """`words` hold the record, 32 bits or a multiple each. Counts stay one less than they mean."""
     narrow = [part for word in words for part in split(word, 32)]
     bank_bits, row_bits = widths(config)
-    fields = {}
+    fields: dict[str, Value] = {}
     for item in layout(record).values():
         word, offset = divmod(item.offset, 32)
         bits = narrow[word][offset : offset + item.bits]

@@ -8,7 +8,7 @@ from migen import Array, If, Mux, Signal
 from litenpu.commands import Opcode
 from litenpu.config import PIXEL_BYTES, Config
 from litenpu.cores import position
-from litenpu.cores.block import copies
+from litenpu.cores.block import copies, sharp_delay
 from litenpu.cores.decoder import Fields
 from litenpu.cores.image_fold import ImageFold
 from litenpu.cores.line_buffer import LineBuffer
@@ -136,7 +136,7 @@ class Loader(Pipeline):
         loops = taking.loops
         self.pop = self.wire(taking.step & loops.last["chunk"])
         self.sync += popped.eq(popped + self.register(self.pop))
-        self.done = self.delay(taking.finishes, ACCESS_LATENCY - 4)
+        self.done = sharp_delay(self, taking.finishes, ACCESS_LATENCY - 4)
 
         per_beat = by_mode(lambda steps: steps * lanes, COLUMN_BITS)
         column = loops.linear(COLUMN_BITS, 0, chunk=lanes, beat=per_beat)

@@ -6,7 +6,7 @@ from litenpu.commands import ChannelParameters
 from litenpu.config import Config
 from litenpu.cores import position
 from litenpu.cores.activation import ActivationTable
-from litenpu.cores.block import copies, place
+from litenpu.cores.block import copies, place, sharp_delay
 from litenpu.cores.decoder import Fields, decode
 from litenpu.cores.line_buffer import LineBuffer
 from litenpu.cores.loops import Loops
@@ -78,15 +78,12 @@ class Engine(Pipeline):
         at_sums = AT_ARRAY + array.latency
         at_pool = at_sums + Requantiser.LATENCY + ActivationTable.LATENCY
         self.latency = at_pool + Pool.LATENCY
-        constants = [
-            Constants.staged(self, each, at_sums - at_parameters) for each in parameters
-        ]
+        constants = [Constants.staged(self, each, at_sums - at_parameters) for each in parameters]
         drains = self.register(taps.sum_last & ~command.suspend)
         second = self.delay(drains, at_sums - 1)
         pool_valid = self._both_halves(drains, at_pool - 2)
         pool_first = self._both_halves(drains & self.register(taps.pool_first), at_pool - 2)
         lanes = config.drain_pixels
-        table_write = self.delay(table_write, 1)
         self.results = []
         for lane, (valid, first) in enumerate(
             zip(copies(self, pool_valid, lanes), copies(self, pool_first, lanes), strict=True)
@@ -105,7 +102,7 @@ class Engine(Pipeline):
             for write in self._in_halves(config, self.delay(finishes, Window.LATENCY - 1))
         ]
         # Whoever waits for this takes longer to reach the line buffer than the last write does.
-        self.done = self.delay(taps.command_last, self.latency - 4)
+        self.done = sharp_delay(self, taps.command_last, self.latency - 4)
 
     def _weight_address(self, config: Config, command: Fields, start: Signal) -> Signal:
         """The vector that each tap or header reads, a cycle after the loops' addresses."""

@@ -1,11 +1,13 @@
 """The line buffer: on-chip memory for whole maps and for row batches."""
 
-from migen import READ_FIRST, Memory, Signal
+from migen import READ_FIRST, Cat, Memory, Signal
 
 from litenpu.config import Config
-from litenpu.cores.block import place
-from litenpu.cores.pipeline import Pipeline, any_of, one_hot_select
+from litenpu.cores.block import copies, place
+from litenpu.cores.pipeline import Pipeline, any_of, one_hot_select, split
 from litenpu.cores.position import Access
+
+BITS_PER_SELECT = 64
 
 
 class Bank(Pipeline):
@@ -39,10 +41,15 @@ class Bank(Pipeline):
 
 
 class Pick(Pipeline):
-    """One output of a crossbar, a cycle later."""
+    """One output of a crossbar, a cycle later. `hits` come a cycle ahead of the `vectors`."""
 
     def __init__(self, hits: Signal, vectors: list[Signal]) -> None:
-        self.output = self.register(one_hot_select(list(hits), vectors))
+        columns = list(zip(*(split(vector, BITS_PER_SELECT) for vector in vectors), strict=True))
+        selects = copies(self, hits, len(columns))
+        chosen = [
+            one_hot_select(list(own), parts) for own, parts in zip(selects, columns, strict=True)
+        ]
+        self.output = self.register(Cat(chosen))
 
 
 class LineBuffer(Pipeline):
@@ -74,7 +81,7 @@ class LineBuffer(Pipeline):
             return hits, [self.register(lane.position.row) for lane in lanes]
 
         def gather(hits: list[Signal], vectors: list[Signal]) -> list[Signal]:
-            return [place(self, Pick, hits=self.delay(hit, 3), vectors=vectors) for hit in hits]
+            return [place(self, Pick, hits=self.delay(hit, 2), vectors=vectors) for hit in hits]
 
         window_hits, window_rows = route(window)
         shared_hits, shared_rows = route(shared)

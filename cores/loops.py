@@ -3,6 +3,7 @@
 from migen import If, Signal
 
 from litenpu.config import Config
+from litenpu.cores.block import sharp_delay
 from litenpu.cores.pipeline import Pipeline, Value, all_of, modulo, tree_latency
 from litenpu.cores.position import Position, next_bank, widths
 
@@ -42,7 +43,7 @@ class Loops(Pipeline):
             self._follow(name, term, term + stride)
             terms.append(term)
         total = self.adder_tree(terms, bits)
-        return self.delay(total, self.LATENCY - 1 - tree_latency(len(terms)))
+        return self._finish(total, 1 + tree_latency(len(terms)))
 
     def position(self, config: Config, first: Position, **strides: Position) -> Position:
         """The same for positions in the line buffer."""
@@ -57,9 +58,10 @@ class Loops(Pipeline):
         levels = tree_latency(len(terms))
         bank = self.register(modulo(self.adder_tree(terms, bank_bits + levels), config.banks))
         rows = {name: stride.row for name, stride in strides.items()}
-        return Position(
-            self.delay(bank, self.LATENCY - 2 - levels), self.linear(row_bits, first.row, **rows)
-        )
+        return Position(self._finish(bank, 2 + levels), self.linear(row_bits, first.row, **rows))
+
+    def _finish(self, value: Signal, spent: int) -> Signal:
+        return value if spent == self.LATENCY else sharp_delay(self, value, self.LATENCY - spent)
 
     def _follow(self, loop: str, term: Signal, following: Value) -> None:
         self.sync += If(self._rewound[loop], term.eq(0)).Elif(

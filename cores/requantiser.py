@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from migen import C, Cat, Mux, Signal
 
-from litenpu.cores.block import copies
+from litenpu.cores.block import copies, sharp_delay
 from litenpu.cores.decoder import Fields
 from litenpu.cores.mac_array import ACCUMULATORS_PER_CONTROL, SUM_BITS
 from litenpu.cores.pipeline import Pipeline, Value, extreme, fits
@@ -27,7 +27,9 @@ class Constants(NamedTuple):
     def staged(cls, core: Pipeline, parameters: Fields, cycles: int) -> "Constants":
         """For sums that enter `cycles` after `parameters` are theirs."""
         stages = cls(bias=1, shift=1, positive=5, negative=5, zero_point=7)._asdict()
-        return cls(*(core.delay(getattr(parameters, n), cycles + at) for n, at in stages.items()))
+        return cls(
+            *(sharp_delay(core, getattr(parameters, n), cycles + at) for n, at in stages.items())
+        )
 
 
 class Requantiser(Pipeline):
