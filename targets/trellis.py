@@ -8,9 +8,8 @@ from typing import Any
 
 from litenpu.errors import Error
 from litenpu.progress import step
-from litenpu.sim.cache import run_tool
 from litenpu.text import table
-from litenpu.tools import require, search_path
+from litenpu.tools import require, run_tool, search_path
 
 PREFIX = "yowasp-"
 REPORT_FILE = "report.json"

@@ -5,9 +5,8 @@ from pathlib import Path
 
 from litenpu.errors import Error
 from litenpu.files import read_bytes, write_atomically
-from litenpu.sim.cache import run_tool
 from litenpu.targets.xilinx.parts import PARTS, Part
-from litenpu.tools import require
+from litenpu.tools import require, run_tool
 
 CONFIG_FILE = "openocd.cfg"
 _CONFIG = """\

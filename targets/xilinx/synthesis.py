@@ -16,8 +16,7 @@ from typing import Any
 from litenpu.errors import Error
 from litenpu.files import make_folder, write_atomically
 from litenpu.progress import step
-from litenpu.sim.cache import run_tool
-from litenpu.tools import require
+from litenpu.tools import require, run_tool
 
 ACCELERATOR = "litenpu_core"
 SYNTHESISE = "synth_xilinx -flatten"
