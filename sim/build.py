@@ -1,7 +1,7 @@
 """Builds a simulated SoC in four steps, each cached apart, so that an edit redoes little.
 
-design (LiteX) → model (Verilator)
-               → C library → BIOS with the firmware
+LiteX generates the design. From it come Verilator's model, the C library, and the BIOS with the
+firmware.
 """
 
 import json
@@ -15,6 +15,7 @@ from importlib.metadata import version
 from importlib.resources import files
 from pathlib import Path
 
+from litenpu.files import make_folder
 from litenpu.firmware.headers import headers
 from litenpu.sim.cache import Inputs, cached, final_place
 from litenpu.sim.system import System
@@ -87,12 +88,7 @@ def _design(system: System) -> Path:
             path.write_text(_timeless(path.read_text()).replace(str(folder), _HERE))
 
     libraries = [version(name) for name in ("litex", "litedram", "migen")]
-    inputs = [
-        repr(system),
-        sys.prefix,
-        *libraries,
-        *source_files(GATEWARE_SOURCES),
-    ]
+    inputs: Inputs = [repr(system), sys.prefix, *libraries, *source_files(GATEWARE_SOURCES)]
     return cached("design", inputs, f"Generating the {system.config.name} SoC", make)
 
 
@@ -139,23 +135,29 @@ def _bios(design: Path, system: System) -> Path:
     generated = {path.name: path.read_text() for path in sorted((design / _GENERATED).iterdir())}
     generated |= headers(system.config)  # The design's may be older than the firmware.
     variables = generated["variables.mak"]
-    compiler = _stamps("riscv64-unknown-elf-gcc")
+    tools: Inputs = [Path(__file__), *_stamps("riscv64-unknown-elf-gcc")]
 
     def make_libraries(folder: Path) -> None:
         _write_generated(folder, generated, folder)
         _make_packages(folder, _C_LIBRARIES)
-        shutil.rmtree(folder / "software/libc/newlib")
+        # Their build takes 300 MB, of which the BIOS needs 4.
+        archives = [f"{name}/{name}.a" for name in _C_LIBRARIES]
+        for path in [*archives, "libc/picolibc.h"]:
+            (folder / "software" / path).rename(
+                make_folder((folder / path).parent) / Path(path).name
+            )
+        shutil.rmtree(folder / "software")
+        run_tool(["riscv64-unknown-elf-strip", "--strip-debug", *archives], folder)
 
     def make_bios(folder: Path) -> None:
-        inputs = [variables, *compiler]  # They use no address from the headers.
-        libraries = cached("libc", inputs, "Compiling the C library", make_libraries)
+        # They use no address from the headers.
+        libraries = cached("libc", [*tools, variables], "Compiling the C library", make_libraries)
         _write_generated(folder, generated, folder)
-        for name in _C_LIBRARIES:
-            shutil.copytree(libraries / "software" / name, folder / "software" / name)
+        shutil.copytree(libraries, folder / "software", dirs_exist_ok=True)
         _make_packages(folder, [name for name in _packages(variables) if name not in _C_LIBRARIES])
         _write_generated(folder, generated, final_place(folder))
 
-    inputs: Inputs = [*compiler, *generated.values(), *source_files(FIRMWARE_SOURCES)]
+    inputs: Inputs = [*tools, *generated.values(), *source_files(FIRMWARE_SOURCES)]
     return cached("bios", inputs, "Compiling the BIOS and the firmware", make_bios)
 
 
