@@ -1,38 +1,65 @@
 """Boxes drawn on photos."""
 
-import io
+import os
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from PIL import Image, ImageColor, ImageDraw, ImageFont
+import numpy as np
+from PIL import Image, ImageDraw, ImageFont
 
-from litenpu.files import write_atomically
-from litenpu.heads import Detection, label_of
+from litenpu.heads import Box, Detection, label_of
+from litenpu.images import matplotlib_file, save_image
 from litenpu.text import printable
 
 HUE_STEP = 137
 """Degrees from one class's colour to the next: the golden angle keeps neighbours apart."""
+FONT = "fonts/ttf/DejaVuSans.ttf"
+"""Pillow's own has no accents."""
+MAY_HIDE = 0.2
+"""The share of another box that a caption may cover."""
+STEM_BYTES = 230
+"""Leaves room, within a file system's 255, for what is added to a photo's name."""
 
 
 def draw_boxes(
     photo: Image.Image, detections: Iterable[Detection], labels: Sequence[str]
 ) -> Image.Image:
-    """A copy of an RGB photo with each box, its label and its score."""
+    """A copy of an RGB photo with each box, and its label and score where there is room."""
     picture = photo.copy()
     pen = ImageDraw.Draw(picture)
     line = max(2, round(max(photo.size) / 300))
-    font = ImageFont.load_default(7 * line)
-    for detection in sorted(detections, key=lambda each: each.score):
-        hue = (120 + HUE_STEP * detection.class_index) % 360
-        colour = ImageColor.getrgb(f"hsl({hue}, 90%, 55%)")
+    font = ImageFont.truetype(matplotlib_file(FONT), 6 * line)
+    best_first = sorted(detections, key=lambda each: -each.score)
+    for detection in reversed(best_first):
         x1, y1, x2, y2 = detection.box
-        pen.rectangle((x1, y1, max(x1, x2), max(y1, y2)), outline=colour, width=line)
+        pen.rectangle((x1, y1, max(x1, x2), max(y1, y2)), outline=_colour(detection), width=line)
+    captions: list[Box] = []
+    for detection in best_first:
         caption = f" {printable(label_of(detection.class_index, labels))} {detection.score:.2f} "
-        width, height = pen.textlength(caption, font), 9 * line
-        left, top = max(0, min(x1, photo.width - width)), max(0, y1 - height)
-        pen.rectangle((left, top, left + width, top + height), fill=colour)
-        pen.text((left, top), caption, fill="black", font=font)
+        width, height = pen.textlength(caption, font), 8 * line
+        x1, y1, _, y2 = detection.box
+        left = max(0, min(x1, photo.width - width))
+        others = [each.box for each in best_first if each is not detection]
+        for top in (max(0, y1 - height), min(y2, photo.height - height)):
+            place = (left, top, left + width, top + height)
+            if not _hides(place, captions, 0) and not _hides(place, others, MAY_HIDE):
+                captions.append(place)
+                pen.rectangle(place, fill=_colour(detection))
+                pen.text((left, top), caption, fill="black", font=font)
+                break
     return picture
+
+
+def _colour(detection: Detection) -> str:
+    return f"hsl({(120 + HUE_STEP * detection.class_index) % 360}, 90%, 65%)"
+
+
+def _hides(place: Box, boxes: Sequence[Box], share: float) -> bool:
+    """Whether `place` covers more than that share of any of `boxes`."""
+    corners = np.reshape(boxes, (-1, 4))
+    starts, ends = corners[:, :2], corners[:, 2:]
+    covered = (np.minimum(place[2:], ends) - np.maximum(place[:2], starts)).clip(0)
+    return bool(np.any(covered.prod(1) > share * (ends - starts).prod(1)))
 
 
 class Album:
@@ -45,10 +72,9 @@ class Album:
     def add(self, source: Path, picture: Image.Image) -> Path:
         """Save what was made from the photo `source`."""
         is_jpeg = source.suffix.lower() in (".jpg", ".jpeg")
-        path = self.name(f"{source.stem}-boxes", ".jpg" if is_jpeg else ".png")
-        data = io.BytesIO()
-        picture.save(data, "JPEG" if is_jpeg else "PNG", quality=92, compress_level=3)
-        write_atomically(path, data.getvalue())
+        stem = os.fsdecode(os.fsencode(source.stem)[:STEM_BYTES])
+        path = self.name(f"{stem}-boxes", ".jpg" if is_jpeg else ".png")
+        save_image(picture, path, "JPEG" if is_jpeg else "PNG", quality=92, compress_level=3)
         return path
 
     def name(self, stem: str, suffix: str) -> Path:

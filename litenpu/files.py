@@ -28,10 +28,22 @@ def make_folder(path: Path) -> Path:
     return path
 
 
+def require_writable(folder: Path) -> None:
+    """Refuse, before long work and without creating it, a folder that could take no file."""
+    nearest = next(path for path in (folder, *folder.absolute().parents) if os.path.exists(path))
+    if not nearest.is_dir():
+        raise Error(f"cannot write in {folder}: {nearest} is a file")
+    if not os.access(nearest, os.W_OK | os.X_OK):
+        raise Error(f"cannot write in {folder}: {nearest.absolute()} is read-only")
+
+
 def cache_folder(name: str) -> Path:
     """A folder in the user's cache, or under `LITENPU_CACHE`. It is created if need be."""
     root = os.environ.get("LITENPU_CACHE") or user_cache_path("litenpu")
-    return make_folder(Path(root, name).absolute())
+    try:
+        return make_folder(Path(root, name).absolute())
+    except Error as error:
+        raise Error(f"{error}; LITENPU_CACHE moves the cache") from error
 
 
 def read_bytes(path: PathLike) -> bytes:

@@ -1,20 +1,23 @@
-"""Finding photos, reading them, and fitting them to a model's input."""
+"""Finding, reading and saving photos, and fitting them to a model's input."""
 
+import io
 import warnings
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from importlib.metadata import distribution
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageOps, UnidentifiedImageError
 
 from litenpu.errors import Error
-from litenpu.files import PathLike, explained
+from litenpu.files import PathLike, explained, write_atomically
 from litenpu.heads import Box
 from litenpu.preprocessing import MODES, Preprocessing
+from litenpu.progress import say
 
 FORMATS = {
     "JPEG": (".jpg", ".jpeg", ".jpe", ".jfif"),
@@ -23,15 +26,22 @@ FORMATS = {
     "GIF": (".gif",),
     "TIFF": (".tif", ".tiff"),
     "WEBP": (".webp",),
+    "AVIF": (".avif",),
     "PPM": (".ppm", ".pgm", ".pbm", ".pnm"),
 }
 SUFFIXES = frozenset(suffix for suffixes in FORMATS.values() for suffix in suffixes)
+UNREAD_SUFFIXES = (".heic", ".heif", ".dng", ".jxl")
+"""Photos, not stray files, so nobody should miss that they are left out."""
+
+
+def matplotlib_file(name: str) -> Path:
+    """One of its data files, without the time that importing it takes."""
+    return Path(str(distribution("matplotlib").locate_file(f"matplotlib/mpl-data/{name}")))
 
 
 def sample_photo() -> Path:
     """The US Navy's public-domain portrait of Grace Hopper, which matplotlib ships."""
-    name = "matplotlib/mpl-data/sample_data/grace_hopper.jpg"
-    return Path(str(distribution("matplotlib").locate_file(name)))
+    return matplotlib_file("sample_data/grace_hopper.jpg")
 
 
 def find_images(
@@ -45,15 +55,18 @@ def find_images(
                 path.stat()
                 found.append(path)
                 continue
-            photos = sorted(
+            entries = sorted(
                 entry
                 for entry in (path.rglob("*") if recursive else path.iterdir())
-                if entry.suffix.lower() in suffixes
-                and not any(part.startswith(".") for part in entry.relative_to(path).parts)
-                and not entry.is_dir()
+                if not any(part.startswith(".") for part in entry.relative_to(path).parts)
             )
+            files = [entry for entry in entries if not entry.is_dir()]
+        if unread := [file for file in files if file.suffix.lower() in UNREAD_SUFFIXES]:
+            say(f"warning: passing over {len(unread)} like {unread[0]}; save them as JPEG")
+        photos = [file for file in files if file.suffix.lower() in suffixes]
         if not photos:
-            raise Error(f"{path} holds no images ({', '.join(FORMATS)})")
+            hint = "" if recursive or files == entries else "; its subfolders are not searched"
+            raise Error(f"{path} holds no images ({', '.join(FORMATS)}){hint}")
         found += photos
     return found
 
@@ -73,8 +86,21 @@ def opened(path: PathLike) -> Iterator[Image.Image]:
                 yield image
         except UnidentifiedImageError as error:
             raise Error(f"{path} is not an image ({', '.join(FORMATS)})") from error
-        except (Image.DecompressionBombError, SyntaxError, TypeError, ValueError) as error:
+        except (
+            Image.DecompressionBombError,
+            RuntimeError,
+            SyntaxError,
+            TypeError,
+            ValueError,
+        ) as error:
             raise Error(f"cannot read {path}: {error}") from error
+
+
+def save_image(picture: Image.Image, path: PathLike, kind: str, **options: Any) -> None:
+    """Whole or not at all. `kind` and `options` are Pillow's."""
+    data = io.BytesIO()
+    picture.save(data, kind, **options)
+    write_atomically(path, data.getvalue())
 
 
 def as_photo(image: PathLike | Image.Image) -> Image.Image:

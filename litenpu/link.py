@@ -1,6 +1,7 @@
 """A running SoC's registers and DRAM, by name and by byte, over any of LiteX's bridges."""
 
 import csv
+import os
 import struct
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,6 +9,7 @@ from typing import NamedTuple, Protocol, Self
 
 from litenpu.errors import Error
 from litenpu.files import PathLike, read_text
+from litenpu.integers import ceil_div
 from litenpu.progress import track
 
 BURST_WORDS = 255
@@ -30,6 +32,8 @@ class AddressMap:
 
     @classmethod
     def load(cls, path: PathLike) -> Self:
+        if not os.path.exists(path):
+            raise Error(f"there is no {path}; give --csr-csv the one in the SoC's build folder")
         found = cls({}, {}, {})
         lines = [line for line in read_text(path).splitlines() if line.strip()[:1] not in "#"]
         try:
@@ -87,7 +91,7 @@ class Link:
         self.map.check_memory(address, size)
         self._flush_cache()
         skipped = address % 4
-        words = self._read_words(address - skipped, -(-(skipped + size) // 4))
+        words = self._read_words(address - skipped, ceil_div(skipped + size, 4))
         return struct.pack(f"<{len(words)}I", *words)[skipped : skipped + size]
 
     def write(self, address: int, data: bytes) -> None:

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from litenpu import npufile
-from litenpu.config import Config
+from litenpu.config import CONFIGS, Config
 from litenpu.errors import Error
 from litenpu.files import PathLike
 from litenpu.graph import Graph, Int8
@@ -62,7 +62,8 @@ class Program:
         if differences:
             raise Error(
                 f"{self.name} is compiled for other hardware ({self.config.name}): "
-                f"in this SoC, {'; '.join(differences)}. `litenpu compile --config` converts it"
+                f"in this SoC, {'; '.join(differences)}. "
+                f"`litenpu compile --config {spell(geometry)}` converts it"
             )
 
     def save(self, path: PathLike) -> None:
@@ -92,6 +93,18 @@ class Program:
 def load(path: PathLike) -> Program:
     """Read a `.npu` file."""
     return npufile.read(path, Program, _validate)
+
+
+def spell(geometry: Mapping[str, int]) -> str:
+    """The `--config` of an accelerator."""
+    changes = {
+        name: [
+            f"{key}={geometry[key]}" for key, own in config.geometry.items() if own != geometry[key]
+        ]
+        for name, config in CONFIGS.items()
+    }
+    nearest = min(changes, key=lambda name: len(changes[name]))
+    return ",".join([nearest, *changes[nearest]])
 
 
 def _validate(program: Program) -> None:

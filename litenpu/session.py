@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, field, replace
 from functools import cache
-from importlib import import_module
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -62,13 +61,16 @@ class ReferenceBackend:
 
 
 def open_backend(program: Program, name: str, **options: Any) -> Backend:
-    if name == "reference":
-        return ReferenceBackend(program, **options)
-    module, kind = {
-        "sim": ("litenpu.sim.backend", "SimBackend"),
-        "remote": ("litenpu.remote", "RemoteBackend"),
-    }[name]
-    return getattr(import_module(module), kind)(program, **options)
+    """The simulator and LiteX's client are slow to import, so each comes only when it is named."""
+    if name == "sim":
+        from litenpu.sim.backend import SimBackend
+
+        return SimBackend(program, **options)
+    if name == "remote":
+        from litenpu.remote import RemoteBackend
+
+        return RemoteBackend(program, **options)
+    return ReferenceBackend(program, **options)
 
 
 class _Quantised:

@@ -6,6 +6,7 @@ import signal
 import sys
 from collections.abc import Callable, Sequence
 from importlib import import_module
+from importlib.metadata import version
 
 from litenpu.errors import Error
 from litenpu.text import printable
@@ -35,6 +36,7 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
             subparser.set_defaults(execute=module.execute)
             # Only a parser without subcommands lets options stand between its files.
             return subparser.parse_intermixed_args(argv[1:])
+    parser.add_argument("--version", action="version", version=f"litenpu {version('litenpu')}")
     return parser.parse_args(argv)
 
 

@@ -43,14 +43,13 @@ def execute(arguments: argparse.Namespace) -> None:
     for network in networks:
         if network not in zoo.BENCH | zoo.KNOWN and not Path(network).is_file():
             raise Error(f"unknown network {network!r}; choose from {', '.join(zoo.BENCH)}")
+    config = options.config_from(arguments)
     if not arguments.json:
         heading = ROW.format("network", "MACs", "cycles", "ms", "utilisation", "exact", "estimate")
         print(heading + f"{'step mode':>12}" * arguments.step + "  target; best published")
     wrong = []
     for network in networks:
-        program = compiler.compile(
-            network, None, arguments.config, size=arguments.size, timing=True
-        )
+        program = compiler.compile(network, None, config, size=arguments.size, timing=True)
         row = {"network": network} | run(program, arguments)
         has_goal = not arguments.size and program.config == get_config(TARGET_CONFIG)
         line = json.dumps(row) if arguments.json else in_words(row, program, has_goal)

@@ -7,6 +7,7 @@ from litenpu import compiler, resources
 from litenpu.cli import options
 from litenpu.clocks import duration
 from litenpu.errors import Error
+from litenpu.files import require_writable
 from litenpu.heads import HeadKind
 from litenpu.preprocessing import Preprocessing
 from litenpu.program import Program
@@ -16,7 +17,11 @@ from litenpu.text import table
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("model", metavar="MODEL", help=options.MODEL_HELP)
     parser.add_argument(
-        "-o", "--output", type=Path, metavar="FILE.npu", help="(without it, only the report)"
+        "-o",
+        "--output",
+        type=Path,
+        metavar="FILE.npu",
+        help="(without it, only the report, which needs no calibration)",
     )
     options.add_compile_options(parser)
 
@@ -26,7 +31,10 @@ def execute(arguments: argparse.Namespace) -> None:
         options.protect_inputs(arguments.output, arguments)
         if not compiler.is_compiled(arguments.output):
             raise Error(f"{arguments.output} must end in .npu, by which LiteNPU knows such files")
-    settings = vars(options.options_from(arguments))
+        require_writable(arguments.output.parent)
+    # Whoever is only choosing a size should not have to find photos first.
+    sizing = not (arguments.output or arguments.calibrate) and Path(arguments.model).is_file()
+    settings = vars(options.options_from(arguments, timing=sizing))
     program = compiler.compile(arguments.model, arguments.calibrate, arguments.config, **settings)
     if arguments.output:
         program.save(arguments.output)

@@ -13,7 +13,7 @@ from litenpu.config import CONFIGS, DEFAULT_CONFIG, Config, get_config
 from litenpu.errors import Error
 from litenpu.options import HEADS, Options
 from litenpu.preprocessing import ORDERS, RESIZES
-from litenpu.program import Program
+from litenpu.program import Program, spell
 
 DEFAULT_MODEL = "yunet-s"
 DEFAULT_FOLDER = Path("out")
@@ -70,7 +70,8 @@ def add_config(parser: argparse.ArgumentParser) -> None:
         type=config,
         metavar="C",
         help=f"the accelerator's size: {', '.join(CONFIGS)}, or one with changes, "
-        f"such as small,pixels=4,banks=5 (default: {DEFAULT_CONFIG})",
+        "such as small,pixels=4,banks=5 (default: a .npu's or a remote SoC's, "
+        f"else {DEFAULT_CONFIG})",
     )
 
 
@@ -109,19 +110,44 @@ def add_backend(parser: argparse.ArgumentParser, choices: Iterable[str] = BACKEN
     group.add_argument(
         "--backend", choices=choices, default=DEFAULT_BACKEND, help="(default: %(default)s)"
     )
-    group.add_argument("--host", help="remote: where litex_server runs (default: this machine)")
-    group.add_argument("--port", type=int, help="remote: litex_server's port (default: 1234)")
-    group.add_argument("--csr-csv", help="remote: the SoC's register map (default: csr.csv)")
+    add_remote(parser)
+
+
+def add_remote(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("a remote SoC")
+    group.add_argument("--host", help="where litex_server runs (default: this machine)")
+    group.add_argument("--port", type=int, help="litex_server's port (default: 1234)")
+    group.add_argument("--csr-csv", help="the SoC's register map (default: csr.csv)")
 
 
 def backend_options(arguments: argparse.Namespace) -> dict[str, Any]:
-    given = {name: getattr(arguments, name) for name in ("host", "port", "csr_csv")}
-    given = {name: value for name, value in given.items() if value is not None}
+    given = remote_options(arguments)
     if given and arguments.backend != "remote":
         raise Error("--host, --port and --csr-csv belong to --backend remote")
+    return given
+
+
+def remote_options(arguments: argparse.Namespace) -> dict[str, Any]:
+    given = {name: getattr(arguments, name) for name in ("host", "port", "csr_csv")}
+    given = {name: value for name, value in given.items() if value is not None}
     if not 0 < given.get("port", 1) < 2**16:
         raise Error(f"there is no port {arguments.port}")
     return given
+
+
+def config_from(arguments: argparse.Namespace) -> Config | None:
+    """`--config`. Without it, a SoC behind the `remote` backend tells its own."""
+    if arguments.config or getattr(arguments, "backend", None) != "remote":
+        return arguments.config
+
+    from litenpu.remote import RemoteLink
+
+    with RemoteLink(**remote_options(arguments)) as link:
+        geometry = {name: link.get(name) for name in get_config(DEFAULT_CONFIG).geometry}
+    try:
+        return Config(name=spell(geometry), **geometry)
+    except Error as error:
+        raise Error("no accelerator answers; is this the SoC's own --csr-csv?") from error
 
 
 def options_from(arguments: argparse.Namespace, **more: Any) -> Options:
@@ -133,7 +159,8 @@ def options_from(arguments: argparse.Namespace, **more: Any) -> Options:
 
 def program_from(arguments: argparse.Namespace, **more: Any) -> Program:
     """The program that `add_model`'s options describe. A `.npu` must be for the `--config`."""
-    model, wanted, options = arguments.model, arguments.config, options_from(arguments, **more)
+    model, options = arguments.model, options_from(arguments, **more)
+    wanted = config_from(arguments)
     if not compiler.is_compiled(model):
         return compiler.prepare(model, arguments.calibrate, wanted, options)
     program = compiler.prepare(model, arguments.calibrate, None, options)

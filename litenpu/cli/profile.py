@@ -11,7 +11,7 @@ from typing import Any
 from litenpu import sources
 from litenpu.cli import options
 from litenpu.clocks import duration
-from litenpu.files import make_folder, write_atomically
+from litenpu.files import require_writable, write_atomically
 from litenpu.profiling import timeline
 from litenpu.profiling.layers import SHARES, Layer, summarise
 from litenpu.program import Program
@@ -42,9 +42,9 @@ def execute(arguments: argparse.Namespace) -> None:
     from litenpu.profiling.chart import chart  # matplotlib is slow to import, and --help is not.
 
     arguments.model = arguments.network or arguments.model
+    require_writable(arguments.out)
     settings = options.backend_options(arguments)
     program = options.program_from(arguments, timing=True)
-    make_folder(arguments.out)
     values = program.quantise(sources.noise(program, 0))
     start = partial(open_backend, program, arguments.backend, **settings)
     frame, spans = timeline.record(start, program.schedule, values)

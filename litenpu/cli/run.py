@@ -11,11 +11,13 @@ from litenpu.cli import complain, options
 from litenpu.clocks import SYS_CLK_FREQ, duration, milliseconds
 from litenpu.drawing import Album, draw_boxes
 from litenpu.errors import Error
-from litenpu.files import make_folder
+from litenpu.files import require_writable
 from litenpu.heads import label_of
 from litenpu.progress import say
 from litenpu.session import Result, Session, require_photos
 from litenpu.text import printable, table
+
+MODEL_SUFFIXES = (".npu", ".onnx", ".cfg")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -37,12 +39,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(arguments: argparse.Namespace) -> None:
+    for path in arguments.images:
+        if path.suffix.lower() in MODEL_SUFFIXES:
+            raise Error(f"{path} is a model, not a photo; put --model before it")
     paths = images.find_images(arguments.images or [images.sample_photo()])
     if len(paths) == 1:
         images.load_image(paths[0])  # Refuse it before minutes go into building a simulator.
-    if arguments.out:
-        make_folder(arguments.out)
     folder = arguments.out or (None if arguments.json else options.DEFAULT_FOLDER)
+    if folder:
+        require_writable(folder)
     album = Album(folder, paths) if folder else None
     unread = 0
     with open_session(arguments) as session:

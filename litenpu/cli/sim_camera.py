@@ -1,7 +1,6 @@
 """What `litenpu sim --camera` adds."""
 
 import argparse
-import io
 import json
 from dataclasses import replace
 from itertools import chain, repeat
@@ -17,7 +16,7 @@ from litenpu.cli.options import DEFAULT_MODEL, MODEL_HELP
 from litenpu.cli.run import describe, in_words
 from litenpu.drawing import Album, draw_boxes
 from litenpu.errors import Error
-from litenpu.files import make_folder, write_atomically
+from litenpu.files import require_writable
 from litenpu.heads import HeadKind
 from litenpu.program import Program
 from litenpu.progress import say, step
@@ -72,7 +71,9 @@ class Show:
                 complain(error)
         if not self._scenes:
             raise Error("none of the photos could be read")
-        self._album = Album(make_folder(arguments.out), paths) if arguments.out else None
+        if arguments.out:
+            require_writable(arguments.out)
+        self._album = Album(arguments.out, paths) if arguments.out else None
 
     def loop(self, machine: CameraMachine, loaded: Loaded) -> None:
         upload_table(loaded.link, self._table)
@@ -113,8 +114,8 @@ class Show:
 
 
 def _save_animation(frames: list[Image.Image], path: Path) -> None:
-    data = io.BytesIO()
     first, *rest = frames
-    first.save(data, "GIF", save_all=True, append_images=rest, duration=FRAME_MILLISECONDS, loop=0)
-    write_atomically(path, data.getvalue())
+    images.save_image(
+        first, path, "GIF", save_all=True, append_images=rest, duration=FRAME_MILLISECONDS, loop=0
+    )
     say(f"Wrote {path}")

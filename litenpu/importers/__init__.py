@@ -30,6 +30,10 @@ def load(
         match path.suffix.lower():
             case ".cfg":
                 return darknet.load(path, size)
+            case ".weights":
+                raise Error(f"{path} holds only weights; give {path.with_suffix('.cfg')}")
+            case ".pt" | ".pth" | ".h5" | ".keras" | ".pb" | ".tflite" | ".safetensors":
+                raise Error(f"{path} is a framework's own file; export the model to ONNX")
             case ".onnx":
                 return onnx.load(path, input_shape, size)
     raise Error(f"{path} is neither an .onnx file nor a Darknet .cfg")

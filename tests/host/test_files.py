@@ -41,6 +41,12 @@ def test_the_cache_can_be_moved(tmp_path, monkeypatch):
     assert cache_folder("things").samefile(tmp_path / "elsewhere" / "things")
 
 
+def test_a_cache_that_cannot_be_made_says_how_to_move_it(monkeypatch):
+    monkeypatch.setenv("LITENPU_CACHE", __file__)
+    with pytest.raises(Error, match="LITENPU_CACHE moves"):
+        cache_folder("things")
+
+
 def test_missing_tools_come_with_the_line_that_installs_them(tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", str(tmp_path))
     with pytest.raises(Error, match=r"apt-get install verilator gcc-riscv64-unknown-elf$"):

@@ -6,7 +6,7 @@ import pytest
 from PIL import ExifTags, Image
 
 from litenpu import Error
-from litenpu.images import Fit, find_images, fit, load_image
+from litenpu.images import FORMATS, Fit, find_images, fit, load_image
 from litenpu.preprocessing import Preprocessing
 from support.user import picture
 
@@ -83,7 +83,14 @@ def test_stray_files_in_a_folder_are_passed_over(tmp_path):
     assert [path.name for path in find_images([tmp_path])] == ["a.png", "b.JPG"]
 
 
-@pytest.mark.parametrize("kind", ["JPEG", "PNG", "BMP", "GIF", "TIFF", "WEBP", "PPM"])
+def test_a_phones_photos_are_not_passed_over_in_silence(tmp_path, capsys):
+    for name in ("a.png", "IMG_1.HEIC", "IMG_2.HEIC"):
+        (tmp_path / name).touch()
+    assert len(find_images([tmp_path])) == 1
+    assert f"passing over 2 like {tmp_path}/IMG_1.HEIC" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("kind", FORMATS)
 def test_a_damaged_photo_loads_or_is_refused_by_name(tmp_path, kind):
     data, rng, path = io.BytesIO(), random.Random(kind), tmp_path / "photo"
     CLEAN.resize((16, 16)).save(data, kind)

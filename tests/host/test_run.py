@@ -1,13 +1,16 @@
 import os
+import re
 import signal
 import subprocess
 import sys
+from importlib.metadata import version
 from pathlib import Path
 
 import numpy as np
 import pytest
 from PIL import Image
 
+from litenpu import Error, compiler
 from support.user import DETECTOR, SCRIPT, overlap, picture
 
 RUN = "run --backend reference --model"
@@ -61,6 +64,12 @@ def test_no_output_replaces_an_input_or_another_output(cli, npu):
     assert cli(RUN, npu, "a", "--out", "a", "b").status == 0
     assert [Path(name).read_bytes() for name in inputs] == before
     assert len(list(Path("a").iterdir())) == 2 + 3
+
+
+def test_a_photo_with_the_longest_name_is_drawn(cli, npu):
+    save("é" * 125 + ".png")
+    assert cli(RUN, npu, ".").status == 0
+    assert len(list(Path("out").iterdir())) == 1
 
 
 def test_one_bad_photo_does_not_lose_the_others(cli, npu):
@@ -137,8 +146,15 @@ def test_without_a_head_the_outputs_are_described(cli):
         ("run --model {npu} --mean 5", "its mean cannot change"),
         ("run --model {npu} --config xc7z100", "(small): in this SoC, pixels is 14, not 2"),
         ("run --model {npu} --backend float", "needs the original model"),
-        ("run --model {npu} --out notes.txt", "cannot create the folder notes.txt"),
+        ("run --model {npu} --out notes.txt", "notes.txt is a file"),
+        ("run {onnx} a.png", "put --model before it"),
+        ("run --model net.weights", "give net.cfg"),
+        ("run --model net.pt", "export the model to ONNX"),
+        ("run --backend remote", "give --csr-csv"),
+        ("run nest", "subfolders are not searched"),
+        ("compile {onnx} -o x.npu", "--calibrate"),
         ("run --model {npu} --port 5", "--backend remote"),
+        ("run --model {npu} --config small,banks=5", "compile --config small,banks=5`"),
         ("compile {npu} -o {npu}", "is an input"),
         ("compile {npu} -o notes.txt", "must end in .npu"),
         ("compile {npu} -o notes.txt/x.npu", "notes.txt"),
@@ -151,10 +167,39 @@ def test_without_a_head_the_outputs_are_described(cli):
 def test_a_mistake_gets_one_message(cli, npu, line, cause):
     Path("notes.txt").write_text("hello\n")
     Path("empty").mkdir()
+    Path("nest/class").mkdir(parents=True)
     save("a.png")
     outcome = cli(line.format(npu=npu, onnx=DETECTOR))
     assert cause in outcome.complaint
     assert not outcome.out
+
+
+@pytest.mark.parametrize("line", ["run", "run --out a/b", "profile", "compile yunet-s -o x.npu"])
+def test_a_read_only_folder_is_refused_before_any_work(cli, monkeypatch, line):
+    monkeypatch.setattr(os, "access", lambda *_: False)  # Modes do not stop root.
+    monkeypatch.setattr(compiler, "prepare", None)
+    assert f"{Path.cwd()} is read-only" in cli(line).complaint
+
+
+def test_a_model_that_cannot_be_scheduled_starts_no_simulator(cli, npu, monkeypatch):
+    def refuse(*_):
+        raise Error("too large")
+
+    monkeypatch.setattr("litenpu.scheduler.schedule", refuse)
+    monkeypatch.setattr("litenpu.sim.backend.Simulator", None)
+    assert "too large" in cli("run --model", npu).complaint
+
+
+def test_sizing_needs_no_calibration(cli, npu):
+    def estimate(model):
+        return re.search(r"Estimate +([\d,]+)", cli("compile --config small", model).out)[1]
+
+    assert estimate(DETECTOR) == estimate(npu)
+
+
+def test_the_module_runs_and_knows_its_version():
+    printed = subprocess.check_output([sys.executable, "-m", "litenpu", "--version"], text=True)
+    assert printed == f"litenpu {version('litenpu')}\n"
 
 
 def test_help_imports_nothing_heavy():
