@@ -6,9 +6,9 @@ from collections.abc import Iterable, Iterator, Mapping
 from enum import IntEnum
 
 from litenpu import commands
+from litenpu.bundle import layout
 from litenpu.config import ALIGNMENT, Config
 from litenpu.cores.ports import SETTINGS
-from litenpu.firmware import layout
 from litenpu.firmware.selftest import COMMANDS, selftest
 from litenpu.heads import RANKED_CLASSES, HeadKind
 from litenpu.status import COUNTERS, FAULT_MESSAGES, Fault

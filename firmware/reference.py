@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from litenpu import commands
 from litenpu.commands import ChannelParameters, Command, Convolve, Kind, Opcode, Region, Transfer
 from litenpu.firmware.headers import own_fields
+from litenpu.text import markdown
 
 _PURPOSES = {
     Opcode.LOAD_MAP: "Copies vectors from memory to the line buffer.",
@@ -49,34 +50,30 @@ _DATA = f"""\
 | A plane's parameters | A `ChannelParameters` record for each channel, padded to whole words. |
 
 A field holds its value in one of these ways:
-
-| Kind | Stored |
-|---|---|"""
+"""
 
 
 def reference() -> str:
-    lines = [_INTRODUCTION, *_opcodes(), "", _DATA]
-    lines += [f"| {kind.name.lower()} | {kind.value} |" for kind in Kind]
+    kinds = markdown(["Kind", "Stored"], ([kind.name.lower(), kind.value] for kind in Kind))
+    opcodes = markdown(["Opcode", "Name", "Unit", "Fields", "Purpose"], _opcodes())
+    lines = [_INTRODUCTION, opcodes, "", _DATA, kinds]
     for record in (Command, Transfer, Convolve, ChannelParameters):
-        lines += ["", f"## {record.__name__}", "", inspect.getdoc(record) or "", ""]
-        lines += _fields(record)
+        fields = markdown(["Word", "Bits", "Field", "Kind", "Meaning"], _fields(record))
+        lines += ["", f"## {record.__name__}", "", inspect.getdoc(record) or "", "", fields]
     return "\n".join(lines) + "\n"
 
 
-def _opcodes() -> Iterator[str]:
-    yield from ["| Opcode | Name | Unit | Fields | Purpose |", "|---|---|---|---|---|"]
+def _opcodes() -> Iterator[tuple[object, ...]]:
     for opcode, unit in commands.UNITS.items():
         record = (Convolve if opcode is Opcode.CONV else Transfer).__name__
-        cells = opcode.value, f"`{opcode.name}`", unit.name.lower(), record, _PURPOSES[opcode]
-        yield f"| {' | '.join(map(str, cells))} |"
+        yield opcode.value, f"`{opcode.name}`", unit.name.lower(), record, _PURPOSES[opcode]
 
 
-def _fields(record: type[commands.Record]) -> Iterator[str]:
-    yield from ["| Word | Bits | Field | Kind | Meaning |", "|---|---|---|---|---|"]
+def _fields(record: type[commands.Record]) -> Iterator[tuple[object, ...]]:
     for field in sorted(own_fields(record), key=lambda field: field.offset):
         word, low = divmod(field.offset, 32)
         bits = f"{low + field.bits - 1}:{low}" if field.bits > 1 else low
-        yield f"| {word} | {bits} | `{field.name}` | {field.kind.name.lower()} | {field.meaning} |"
+        yield word, bits, f"`{field.name}`", field.kind.name.lower(), field.meaning
 
 
 if __name__ == "__main__":

@@ -8,6 +8,7 @@ from litenpu import reference
 from litenpu.commands import COMMAND_BYTES, Convolve, Opcode, Region, Transfer, encode
 from litenpu.config import ALIGNMENT, Config
 from litenpu.graph import POST_SHIFT, PRE_SHIFT, SHIFT_STEP, Conv, Int8, Requantisation
+from litenpu.integers import ceil_div, padded
 from litenpu.scheduler import packing
 
 COMMANDS = 4
@@ -36,8 +37,8 @@ def selftest(config: Config) -> SelfTest:
     data, offsets = b"", []
     for part in (weights, values.T.tobytes(), b""):
         offsets.append(COMMANDS * COMMAND_BYTES + len(data))
-        data += part + bytes(-len(part) % ALIGNMENT)
-    row = {"beats": -(-pixels // config.beat_vectors), "width": pixels}
+        data += padded(part, ALIGNMENT)
+    row = {"beats": ceil_div(pixels, config.beat_vectors), "width": pixels}
     target = 2 * config.banks
     commands = [
         Transfer(

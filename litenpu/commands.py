@@ -8,6 +8,7 @@ from typing import Any, ClassVar
 
 from litenpu.config import Config
 from litenpu.errors import Error
+from litenpu.integers import ceil_div
 
 FORMAT_VERSION = 1
 """Changes whenever encoded commands or packed weights change their meaning."""
@@ -217,7 +218,7 @@ class ChannelParameters(Record):
 
 def parameter_words(config: Config) -> int:
     """Words of the weight buffer that hold one plane's `ChannelParameters`."""
-    return -(-4 * ChannelParameters.WORDS // config.channels)
+    return ceil_div(4 * ChannelParameters.WORDS, config.channels)
 
 
 def _layout(record: type[Record]) -> dict[str, Field]:

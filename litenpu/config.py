@@ -35,6 +35,9 @@ class Config:
     """Two products in each multiplier, for parts with 25×18 DSPs. Programs run on either kind."""
 
     def __post_init__(self) -> None:
+        for name, value in self.geometry.items():
+            if not isinstance(value, int):
+                raise Error(f"Config.{name} is {value!r}; it must be an int")
         limits = {
             "pixels": range(2, 32),
             "channels": (4, 8, 16, 32),

@@ -86,15 +86,20 @@ def _boxes(head: Head, grid: Grid, values: Reals, cells: NDArray) -> Reals:
         reach = softmax(values.reshape(-1, 4, head.bins), 2) @ np.arange(head.bins)
         corners = cells + 0.5 - reach[:, :2], cells + 0.5 + reach[:, 2:]
         return np.hstack([corner * stride for corner in corners])
-    offset, size = values[:, :2], values[:, 2:]
-    if head.kind is HeadKind.YOLOV5:
-        size = (2 * sigmoid(size)) ** 2
-    else:
-        size = np.exp(np.minimum(size, LARGEST_EXPONENT))
-    if head.kind in (HeadKind.YOLOX, HeadKind.YUNET):
-        size = size * stride
-    else:
-        offset = 0.5 + (sigmoid(offset) - 0.5) * grid.scale_xy
-        size = size * grid.anchor
-    centre = (cells + offset) * stride
+    offset, size = np.hsplit(box_terms(head.kind, grid, values.T).T, 2)
+    centre = cells * stride + offset
     return np.hstack([centre - size / 2, centre + size / 2])
+
+
+def box_terms(kind: HeadKind, grid: Grid, values: Reals) -> Reals:
+    """From a row for each box channel, in pixels: the centre's offset from its cell, then the size.
+
+    Each row follows from its own channel alone, so the firmware can look it up.
+    """
+    stride, anchor = (np.array(pair)[:, None] for pair in (grid.stride, grid.anchor))
+    offset, growth = values[:2], np.exp(np.minimum(values[2:], LARGEST_EXPONENT))
+    if kind in (HeadKind.YOLOX, HeadKind.YUNET):
+        return np.vstack([offset * stride, growth * stride])
+    if kind is HeadKind.YOLOV5:
+        growth = (2 * sigmoid(values[2:])) ** 2
+    return np.vstack([(0.5 + (sigmoid(offset) - 0.5) * grid.scale_xy) * stride, growth * anchor])

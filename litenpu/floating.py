@@ -10,7 +10,6 @@ from numpy.typing import ArrayLike
 
 from litenpu import network as ops
 from litenpu import runtime
-from litenpu.graph import Pair
 from litenpu.network import Floats, Network
 
 
@@ -90,12 +89,10 @@ class _Export:
                 value = self.node("Pad", value, widths, self.constant(fill))
         return value
 
-    def window_pads(self, operator: ops.Conv | ops.Pool, kernel: Pair) -> list[int]:
+    def window_pads(self, operator: ops.Conv | ops.Pool) -> list[int]:
         """The padding on all four sides that gives the operator's output its shape."""
-        size = np.array(self.shapes[operator.inputs[0]][1:])
-        steps = np.array(self.shapes[operator.output][1:]) - 1
-        reach = steps * operator.stride + (np.array(kernel) - 1) * operator.dilation + 1
-        after = reach - size - operator.padding
+        source, result = self.shapes[operator.inputs[0]], self.shapes[operator.output]
+        _, after = ops.overhang(operator, source[1:], result[1:])
         after[(after < 0) & (-after < operator.stride)] = 0
         return [*operator.padding, *after.tolist()]
 
@@ -127,7 +124,7 @@ class _Export:
         if conv.pad_value is not None:
             value = self.node("Sub", value, self.per_channel(conv.pad_value))
             bias = bias + ops.response(conv, conv.pad_value)
-        pads = self.window_pads(conv, conv.kernel)
+        pads = self.window_pads(conv)
         return self.node(
             "Conv",
             self.pad(value, np.minimum(pads, 0).tolist()) if min(pads) < 0 else value,
@@ -157,7 +154,7 @@ class _Export:
 
     @compute.register
     def _max_pool(self, pool: ops.MaxPool) -> str:
-        padded = self.pad(pool.inputs[0], self.window_pads(pool, pool.kernel), -np.inf)
+        padded = self.pad(pool.inputs[0], self.window_pads(pool), -np.inf)
         return self.node(
             "MaxPool",
             padded,
@@ -171,7 +168,7 @@ class _Export:
         channels = self.shapes[pool.output][0]
         sums = self.node(
             "Conv",
-            self.pad(pool.inputs[0], self.window_pads(pool, pool.kernel)),
+            self.pad(pool.inputs[0], self.window_pads(pool)),
             self.constant(np.ones((channels, 1, *pool.kernel))),
             group=channels,
             strides=pool.stride,

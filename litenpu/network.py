@@ -24,6 +24,11 @@ class FixedScale:
     scale: float
     zero_point: int
 
+    @property
+    def bounds(self) -> tuple[float, float]:
+        """The lowest and the highest real value."""
+        return (-128 - self.zero_point) * self.scale, (127 - self.zero_point) * self.scale
+
 
 @dataclass(frozen=True, eq=False)
 class Activation:
@@ -44,6 +49,7 @@ class Activation:
 
 LINEAR = Activation()
 RELU = Activation(slope=0.0)
+RELU6 = Activation(slope=0.0, high=6.0)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -88,6 +94,12 @@ class Conv(Filter):
     pad_value: Floats | None = None
     """What each input channel reads outside the map, if not 0. Its entries differ only if the
     convolution is depthwise or has at most four input channels."""
+
+    @property
+    def outside(self) -> Floats:
+        """`pad_value`, with the zeros spelled out."""
+        channels = self.weights.shape[1] * self.groups
+        return np.zeros(channels, np.float32) if self.pad_value is None else self.pad_value
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -158,6 +170,15 @@ class Network:
     """Multiply-accumulates of the model's own convolutions and fully connected layers."""
     scales: dict[str, FixedScale] = field(default_factory=dict)
     """The tensors whose quantisation the model's file prescribes."""
+
+
+def overhang(window: Conv | Pool, source: Pair, size: Pair) -> NDArray[np.int_]:
+    """How far the taps for `size` pixels reach beyond a map of `source` pixels.
+
+    One row is for the top and left, and one for the bottom and right.
+    """
+    last = np.subtract(size, 1) * window.stride + np.subtract(window.kernel, 1) * window.dilation
+    return np.array([window.padding, last + 1 - window.padding - source])
 
 
 def per_weight(conv: Filter, values: Floats) -> Floats:

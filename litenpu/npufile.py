@@ -8,7 +8,7 @@ from collections.abc import Callable
 from typing import Any, BinaryIO, TypeVar
 
 from litenpu import records
-from litenpu.errors import Error
+from litenpu.errors import Error, about
 from litenpu.files import PathLike, explained, write_atomically
 
 T = TypeVar("T")
@@ -58,10 +58,7 @@ def write(path: PathLike, value: object) -> None:
 
 
 def read(path: PathLike, kind: type[T], validate: Callable[[T], None]) -> T:
-    with explained("read", path), open(path, "rb") as file:
-        try:
-            value = records.decode(kind, *unpack(file), "program")
-            validate(value)
-        except Error as error:
-            raise Error(f"cannot load {path}: {error}") from error
+    with explained("read", path), open(path, "rb") as file, about(f"cannot load {path}"):
+        value = records.decode(kind, *unpack(file), "program")
+        validate(value)
     return value

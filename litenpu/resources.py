@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from litenpu.config import Config
+from litenpu.integers import ceil_div
 
 _HALF_BLOCKS = [(1, 16384), (2, 8192), (4, 4096), (9, 2048), (18, 1024)]
 """The widths and depths of an 18 Kibit block."""
@@ -30,4 +31,4 @@ def estimate(config: Config) -> Resources:
 
 
 def _blocks(width: int, depth: int, shapes: list[tuple[int, int]]) -> float:
-    return min(-(-width // bits) * -(-depth // words) for bits, words in shapes) / 2
+    return min(ceil_div(width, bits) * ceil_div(depth, words) for bits, words in shapes) / 2

@@ -7,6 +7,7 @@ import numpy as np
 from litenpu.commands import COMMAND_BYTES, Command, Region, decode
 from litenpu.config import Config
 from litenpu.graph import Int8
+from litenpu.integers import ceil_div
 
 
 @dataclass(frozen=True)
@@ -28,7 +29,7 @@ class Placement:
 
     @property
     def planes(self) -> int:
-        return -(-self.shape[0] // self.depth)
+        return ceil_div(self.shape[0], self.depth)
 
     @property
     def size(self) -> int:

@@ -1,6 +1,6 @@
-"""Text for a terminal."""
+"""Text for a terminal, and for the generated pages."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 
 def printable(text: str) -> str:
@@ -19,3 +19,9 @@ def table(rows: Sequence[Sequence[str]], left: Sequence[int] = (0,)) -> str:
         ).rstrip()
         for row in cells
     )
+
+
+def markdown(header: Sequence[str], rows: Iterable[Iterable[object]]) -> str:
+    """A table of the manual."""
+    first, *rest = (f"| {' | '.join(map(str, row))} |" for row in (header, *rows))
+    return "\n".join([first, "|---" * len(header) + "|", *rest])

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from litenpu import graph as ops
-from litenpu.errors import Error
+from litenpu.errors import Error, about
 from litenpu.graph import Graph
 from litenpu.heads import Head, HeadKind
 from litenpu.interface import Interface
@@ -50,7 +50,7 @@ def _check_graph(graph: Graph) -> None:
     _require(graph.input in graph.tensors, f"there is no tensor {graph.input!r}")
     written: set[str] = set()
     for operator in graph.operators:
-        try:
+        with about(f"operator {operator.name!r}"):
             for name in operator.inputs:
                 _require(name in written or name == graph.input, f"nothing has written {name!r}")
             output = operator.output
@@ -58,8 +58,6 @@ def _check_graph(graph: Graph) -> None:
             fresh = output not in written or getattr(operator, "part", None)
             _require(fresh and output not in (graph.input, *operator.inputs), "it overwrites a map")
             _check_operator(operator, graph)
-        except Error as error:
-            raise Error(f"operator {operator.name!r}: {error}") from error
         written.add(output)
     _require(graph.outputs and written.issuperset(graph.outputs), "an output is never written")
 

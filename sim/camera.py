@@ -3,7 +3,7 @@
 from ctypes import c_char_p, c_uint64, c_void_p
 from pathlib import Path
 
-from litenpu.sim.machine import Machine
+from litenpu.sim.machine import Machine, half_period
 from litenpu.sim.ov5640 import OV5640, Controls
 from litenpu.sim.system import System
 
@@ -28,7 +28,7 @@ class CameraMachine(Machine):
         super().__init__(system, waveform)
         self._declare(_SIGNATURES)
         self.sensor: OV5640 | None = None
-        self._pins = self._model.camera_open(self._handle, round(1e12 / 2 / PCLK_FREQ))
+        self._pins = self._model.camera_open(self._handle, half_period(PCLK_FREQ))
 
     def run(self, cycles: int) -> None:
         end = self.cycles + cycles

@@ -36,7 +36,8 @@ class Line(IntEnum):
     BRIDGE = 1
 
 
-def _half_period(frequency: int) -> int:
+def half_period(frequency: int) -> int:
+    """In picoseconds."""
     return round(1e12 / 2 / frequency)
 
 
@@ -58,7 +59,7 @@ class Machine:
         self._declare(_SIGNATURES)
 
         clocks = (system.sys_clk_freq, system.npu_clk_freq or system.sys_clk_freq)
-        self._harness: int = self._model.sim_open(*map(_half_period, clocks))
+        self._harness: int = self._model.sim_open(*map(half_period, clocks))
         self._release = weakref.finalize(self, self._model.sim_close, self._harness)
         self._received = ctypes.create_string_buffer(_RECEIVE_BYTES)
         if waveform:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from litenpu.clocks import NPU_CLK_FREQ, SYS_CLK_FREQ
 from litenpu.config import Config
 
 
@@ -26,8 +27,8 @@ class System:
 
     config: Config
     dram: Dram = DDR3
-    sys_clk_freq: int = 125_000_000
-    npu_clk_freq: int | None = 200_000_000
+    sys_clk_freq: int = SYS_CLK_FREQ
+    npu_clk_freq: int | None = NPU_CLK_FREQ
     """None puts the accelerator in the system clock."""
     cpu_type: str = "picorv32"
     l2_cache_size: int = 0

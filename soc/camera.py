@@ -16,6 +16,7 @@ from litenpu.cores.camera.settings import SETTINGS
 from litenpu.cores.camera.writer import BEAT_SHIFT
 from litenpu.cores.pipeline import Value
 from litenpu.errors import Error
+from litenpu.integers import ceil_div
 from litenpu.soc.memory import Writer
 from litenpu.soc.sccb import SCCB
 
@@ -125,7 +126,7 @@ def add_camera(soc: LiteXSoC, pads: Record, *, haste: int = 1) -> Camera:
     camera.drive_sccb(pads)
     xclk_freq = XCLK_FREQ
     if hasattr(pads, "xclk"):
-        half_period = max(-(-frequency // (2 * XCLK_FREQ)), 2)
+        half_period = max(ceil_div(frequency, 2 * XCLK_FREQ), 2)
         camera.drive_xclk(pads.xclk, half_period)
         xclk_freq = frequency // (2 * half_period)
 

@@ -57,6 +57,8 @@ def add_npu(
         raise Error("the accelerator needs LiteDRAM: call add_sdram before add_npu")
     if soc.csr.data_width != 32:
         raise Error(f"the accelerator needs 32-bit CSRs, not {soc.csr.data_width}-bit ones")
+    if soc.cpu.endianness == "big":
+        raise Error(f"the firmware needs a little-endian CPU, and {soc.cpu.name} is big-endian")
     width = soc.sdram.crossbar.controller.data_width
     if width.bit_count() != 1:
         raise Error(f"the DRAM's port is {width} bits wide, which is no power of two")

@@ -10,6 +10,7 @@ from litenpu.config import DEFAULT_CONFIG, get_config
 from litenpu.cores.ports import Ports
 from litenpu.soc.camera import LEAST_SCCB_HALF_PERIOD, PINS, Camera
 from litenpu.soc.registers import Registers
+from litenpu.text import markdown
 
 _INTRODUCTION = """\
 # Registers
@@ -60,14 +61,13 @@ def reference() -> str:
 
 
 def _block(registers: list[CSRStatus | CSRStorage], heading: str) -> Iterator[str]:
-    yield from ["", "| Offset | Name | Access | Bits | Meaning |", "|---|---|---|---|---|"]
-    yield from _summary(registers)
+    yield from ["", markdown(["Offset", "Name", "Access", "Bits", "Meaning"], _summary(registers))]
     for register in registers:
         if hasattr(register, "fields") and register.name not in _EVENTS:
             yield from ["", f"{heading} `{register.name}`", "", *_fields(register.fields.fields)]
 
 
-def _summary(registers: list[CSRStatus | CSRStorage]) -> Iterator[str]:
+def _summary(registers: list[CSRStatus | CSRStorage]) -> Iterator[tuple[object, ...]]:
     for index, register in enumerate(registers):
         offset, name = f"0x{4 * index:03x}", f"`{register.name}`"
         if register.name == "command0":
@@ -77,18 +77,19 @@ def _summary(registers: list[CSRStatus | CSRStorage]) -> Iterator[str]:
             continue
         access = "read" if getattr(register, "read_only", False) else "read, write"
         meaning = _EVENTS.get(register.name, register.description)
-        yield f"| {offset} | {name} | {access} | {register.size} | {meaning} |"
+        yield offset, name, access, register.size, meaning
 
 
 def _fields(fields: list[CSRField]) -> Iterator[str]:
-    yield from ["| Bits | Field | Meaning |", "|---|---|---|"]
+    rows = []
     for field in fields:
         top = f"{field.offset + field.size - 1}:" if field.size > 1 else ""
-        yield f"| {top}{field.offset} | `{field.name}` | {field.description} |"
+        rows.append([f"{top}{field.offset}", f"`{field.name}`", field.description])
+    yield markdown(["Bits", "Field", "Meaning"], rows)
     for field in fields:
         if field.values:
-            yield from ["", f"| `{field.name}` | Name | Meaning |", "|---|---|---|"]
-            yield from (f"| {value} | `{name}` | {words} |" for value, name, words in field.values)
+            rows = [[value, f"`{name}`", words] for value, name, words in field.values]
+            yield from ["", markdown([f"`{field.name}`", "Name", "Meaning"], rows)]
 
 
 if __name__ == "__main__":

@@ -5,9 +5,6 @@ from litedram.modules import SDRAMModule
 from litex.soc.integration.soc import LiteXSoC
 from migen import Module
 
-SYS_CLK_FREQ = 125_000_000
-NPU_CLK_FREQ = 200_000_000
-
 SOC_DEFAULTS = {
     "cpu_type": "picorv32",
     # The firmware is part of the BIOS, so its code runs from block RAM. LiteX trims the ROM.

@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from litenpu.camera import limits
+from litenpu.integers import ceil_div
 
 Bytes = NDArray[np.uint8]
 
@@ -31,7 +32,7 @@ def to_rgb(lines: Bytes, yuv: bool = False, swap: bool = False, grey: bool = Fal
 
 def step(inputs: int, outputs: int) -> int:
     """An input pixel's length in output pixels, as a fixed-point number, rounded up."""
-    return -(-(outputs << limits.WEIGHT_BITS + limits.PHASE_BITS) // inputs)
+    return ceil_div(outputs << limits.WEIGHT_BITS + limits.PHASE_BITS, inputs)
 
 
 def _weights(inputs: int, outputs: int) -> NDArray[np.float32]:

@@ -4,9 +4,9 @@ import re
 
 import numpy as np
 
+from litenpu.bundle import layout
 from litenpu.errors import Error
 from litenpu.files import PathLike, read_text
-from litenpu.firmware import layout
 from litenpu.link import Link
 
 _COMMENT = re.compile(r"/\*.*?\*/|(?://|#)[^\n]*", re.DOTALL)

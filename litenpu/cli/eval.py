@@ -16,6 +16,7 @@ from litenpu.evaluation.metrics import average_precision
 from litenpu.evaluation.scoring import detect_all, top1
 from litenpu.heads import HeadKind
 from litenpu.program import Program
+from litenpu.session import require_photos
 from litenpu.text import table
 
 BACKENDS = {"float": "float", "int8": "reference"}
@@ -81,8 +82,8 @@ def _score(
 
 def _show_layers(program: Program, samples: Samples, as_json: bool) -> None:
     assert program.source
-    if samples.photos and not program.preprocessing:
-        raise Error(f"{program.name} was compiled for arrays, not photos")
+    if samples.photos:
+        require_photos(program)
     maps = samples.maps(program.interface.input, program.preprocessing)
     rows = [["tensor", "SNR dB", "own SNR dB", "clipped %"]]
     for name, report in compare_layers(program, program.source().network, maps).items():

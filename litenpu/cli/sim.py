@@ -103,13 +103,11 @@ def execute(arguments: argparse.Namespace) -> None:
 
 def _input(program: Program, image: Path | None) -> Int8:
     shape = program.interface.input.map_shape
-    if program.preprocessing:
-        photo = images.load_image(image or images.sample_photo())
-        pixels, _ = images.fit(photo, shape, program.preprocessing)
-        return program.quantise(program.preprocessing.normalise(pixels))
-    if image:
-        raise Error(f"{program.name} was compiled for arrays, not photos")
-    return np.random.default_rng(0).integers(-128, 128, shape, np.int8)
+    if not (image or program.preprocessing):
+        return np.random.default_rng(0).integers(-128, 128, shape, np.int8)
+    preprocessing = require_photos(program)
+    pixels, _ = images.fit(images.load_image(image or images.sample_photo()), shape, preprocessing)
+    return program.quantise(preprocessing.normalise(pixels))
 
 
 def _check_replaceable(path: Path) -> None:

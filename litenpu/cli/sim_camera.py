@@ -107,7 +107,7 @@ class Show:
         elif program.head.kind is HeadKind.CLASSIFIER:
             result = replace(result, classes=sighting.classes)
         report = describe(str(scene.path), result, program.labels)
-        print(json.dumps(report) if self._json else in_words(report), flush=True)
+        print(json.dumps(report) if self._json else in_words(report, result), flush=True)
         say(f"Frame {sighting.number}: {sighting.milliseconds} ms from last pixel to result")
         if sighting.truncated:
             say("warning: the frame has more boxes than the firmware keeps")

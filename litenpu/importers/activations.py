@@ -30,10 +30,6 @@ def clip(low: float, high: float) -> Activation:
     return Activation(slope=0.0, high=high) if low == 0 else Activation(low=low, high=high)
 
 
-def bounds(fixed: FixedScale) -> tuple[float, float]:
-    return (-128 - fixed.zero_point) * fixed.scale, (127 - fixed.zero_point) * fixed.scale
-
-
 def as_function(
     activation: Activation, scale: ArrayLike = 1.0, offset: ArrayLike = 0.0
 ) -> Function | None:

@@ -159,7 +159,7 @@ class Builder:
             self.scales.setdefault(source, fixed)
         if self.scales.get(source) == fixed:
             return source
-        low, high = activations.bounds(fixed)
+        low, high = fixed.bounds
         inherited = self._inherited_bounds(source)
         if inherited and low - fixed.scale <= inherited[0] and inherited[1] <= high + fixed.scale:
             return source
@@ -341,7 +341,7 @@ class Builder:
             for source in set(operator.inputs) - seen:
                 seen.add(source)
                 if source in self.scales:
-                    found += activations.bounds(self.scales[source])
+                    found += self.scales[source].bounds
                 else:
                     pending.append(source)
         return min(found), max(found)

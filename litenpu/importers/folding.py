@@ -12,10 +12,9 @@ from typing import TypeGuard
 import numpy as np
 
 from litenpu import network as ops
+from litenpu.config import PIXEL_BYTES
 from litenpu.importers import activations, limits
 from litenpu.network import Network, Operator
-
-IMAGE_CHANNELS = 4
 
 
 def fold(network: Network) -> Network:
@@ -107,7 +106,7 @@ class _Folder:
         fixed = self.scales.get(copy.output)
         if not fixed or copy.inputs[0] in self.scales or not _is_unscaled(copy):
             return False
-        return vars(copy.activation) == vars(activations.clip(*activations.bounds(fixed)))
+        return vars(copy.activation) == vars(activations.clip(*fixed.bounds))
 
     def _absorb(self, producer: ops.Activated, copy: ops.Conv) -> Operator | None:
         first, between = producer.activation, self.scales.get(producer.output)
@@ -175,9 +174,9 @@ class _Folder:
             return None
         if not pads:
             return moved
-        fill = _fill(frame)
+        fill = frame.outside
         if isinstance(moved, ops.Conv):
-            agree = not reader_pads or np.all(_fill(moved) == fill)
+            agree = not reader_pads or np.all(moved.outside == fill)
             return replace(moved, pad_value=frame.pad_value) if agree else None
         if isinstance(moved, ops.AveragePool):
             return None if np.any(fill) else moved
@@ -188,12 +187,12 @@ class _Folder:
         if not activations.is_linear(copy.activation) or copy.output in self.scales:
             return None
         scale, pad_value = copy.weights.ravel(), None
-        if self._reaches_outside(conv) and np.any(_fill(conv) != copy.bias):
+        if self._reaches_outside(conv) and np.any(conv.outside != copy.bias):
             # Only an image is sure to have the new padding, its mean, within its range.
-            is_image = copy.inputs[0] == self.network.input and len(scale) <= IMAGE_CHANNELS
+            is_image = copy.inputs[0] == self.network.input and len(scale) <= PIXEL_BYTES
             if not (is_image and scale.all()):
                 return None
-            pad_value = (_fill(conv) - copy.bias) / scale
+            pad_value = (conv.outside - copy.bias) / scale
         return replace(
             conv,
             inputs=copy.inputs,
@@ -203,21 +202,19 @@ class _Folder:
             weight_scale=None,
         )
 
-    def _extent(self, operator: ops.Conv | ops.Pool) -> tuple[np.ndarray, np.ndarray]:
-        """How far the taps reach beyond the input's first pixel, and beyond its last."""
-        last = (np.array(self.shapes[operator.output][1:]) - 1) * operator.stride
-        last += (np.array(operator.kernel) - 1) * operator.dilation - operator.padding
-        return np.array(operator.padding), last + 1 - self.shapes[operator.inputs[0]][1:]
+    def _overhang(self, operator: ops.Conv | ops.Pool) -> np.ndarray:
+        source, result = self.shapes[operator.inputs[0]], self.shapes[operator.output]
+        return ops.overhang(operator, source[1:], result[1:])
 
     def _reaches_outside(self, operator: ops.Conv | ops.Pool) -> bool:
-        return np.max(self._extent(operator)) > 0
+        return np.max(self._overhang(operator)) > 0
 
     def _covers_input(self, frame: ops.Conv) -> bool:
         """Whether all that lies outside the frame's result lies outside its input too."""
-        return bool((np.array(self._extent(frame)) + frame.stride > 0).all())
+        return bool((self._overhang(frame) + frame.stride > 0).all())
 
     def _always_meets_input(self, pool: ops.Pool) -> bool:
-        return pool.dilation == (1, 1) and bool((np.array(self._extent(pool)) < pool.kernel).all())
+        return pool.dilation == (1, 1) and bool((self._overhang(pool) < pool.kernel).all())
 
     def _lowest(self, tensor: str) -> float:
         producer = self.producers.get(tensor)
@@ -249,10 +246,6 @@ def _is_unscaled(copy: ops.Conv) -> bool:
 
 def _keeps_values(copy: ops.Conv) -> bool:
     return _is_unscaled(copy) and activations.is_linear(copy.activation)
-
-
-def _fill(conv: ops.Conv) -> ops.Floats:
-    return np.zeros(1, np.float32) if conv.pad_value is None else conv.pad_value
 
 
 def _pair(values: np.ndarray) -> ops.Pair:

@@ -9,6 +9,7 @@ from litenpu.importers import limits
 from litenpu.importers.darknet.layers import ACTIVATIONS, LAYERS
 from litenpu.importers.onnx.operators import RULES
 from litenpu.importers.onnx.rules import COMMON_NEEDS
+from litenpu.text import markdown
 
 
 def refreshed(page: str) -> str:
@@ -19,11 +20,6 @@ def refreshed(page: str) -> str:
         lambda found: f"<!-- {found[1]} -->\n{parts[found[1]]}\n<!-- end -->",
         page,
     )
-
-
-def _table(header: list[str], rows: Iterable[list[str]]) -> str:
-    lines = [f"| {' | '.join(row)} |" for row in (header, *rows)]
-    return "\n".join([lines[0], "|---" * len(header) + "|", *lines[1:]])
 
 
 def _code(names: Iterable[str]) -> str:
@@ -40,7 +36,7 @@ def _onnx() -> str:
         ]
         for rule in sorted(set(RULES.values()), key=lambda rule: rule.kinds)
     )
-    table = _table(["Operator", "Becomes", "Needs", "After the last weights"], rows)
+    table = markdown(["Operator", "Becomes", "Needs", "After the last weights"], rows)
     return f"{table}\n\nAll need {'; '.join(need.text for need in COMMON_NEEDS)}."
 
 
@@ -63,7 +59,7 @@ def _limits() -> str:
         "Bytes of an `.onnx` or `.weights`": limits.FILE_BYTES,
         "Bytes of a `.cfg`": limits.TEXT_BYTES,
     }
-    return _table(["What", "At most"], ([what, f"{most:,}"] for what, most in bounds.items()))
+    return markdown(["What", "At most"], ([what, f"{most:,}"] for what, most in bounds.items()))
 
 
 if __name__ == "__main__":

@@ -6,11 +6,11 @@ import numpy as np
 
 from litenpu.config import PIXEL_BYTES
 from litenpu.errors import Error
-from litenpu.network import Activated, Conv, ConvTranspose, Gate, Network
+from litenpu.network import Activated, Conv, ConvTranspose, Gate, Network, overhang
 from litenpu.quantiser.activations import INT8, clip_limits
 from litenpu.quantiser.channels import Channels, Partition
 from litenpu.quantiser.encoding import Doubles, Encoding, covering, union, zero_for
-from litenpu.quantiser.windows import convolutions, pad_value, reaches_outside
+from litenpu.quantiser.windows import convolutions
 
 
 def choose_encodings(network: Network, channels: Channels, ranges: Doubles) -> Encoding:
@@ -25,7 +25,7 @@ def choose_encodings(network: Network, channels: Channels, ranges: Doubles) -> E
     ranges = ranges.copy()
     same_scale, same_zero = Partition(channels.count), Partition(channels.count)
     for conv in _padded(network):
-        numbers, outside = channels[conv.inputs[0]], pad_value(conv)
+        numbers, outside = channels[conv.inputs[0]], conv.outside
         ranges[:, numbers] = union(ranges[:, numbers], np.array([outside, outside]))
         if conv.weights.shape[1] > 1 and len(numbers) > PIXEL_BYTES:
             same_zero.join(numbers)
@@ -73,5 +73,5 @@ def _padded(network: Network) -> Iterator[Conv]:
     for operator in network.operators:
         if isinstance(operator, Conv | ConvTranspose):
             for conv, part in convolutions(operator, network.shapes[operator.output]):
-                if reaches_outside(conv, part, network.shapes[conv.inputs[0]]):
+                if overhang(conv, network.shapes[conv.inputs[0]][1:], part.size).max() > 0:
                     yield conv

@@ -6,7 +6,6 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from litenpu.graph import Int8
-from litenpu.network import FixedScale
 
 Doubles = NDArray[np.float64]
 
@@ -33,11 +32,6 @@ class Encoding:
 
     def real(self, stored: ArrayLike) -> Doubles:
         return (np.asarray(stored) - self.zero) * self.scale
-
-
-def range_of(fixed: FixedScale) -> Doubles:
-    """The lowest and highest real value, from which `covering` gives the same scale back."""
-    return (np.array([LOWEST, HIGHEST], np.float64) - fixed.zero_point) * fixed.scale
 
 
 def union(first: Doubles, second: Doubles) -> Doubles:

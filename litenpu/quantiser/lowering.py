@@ -16,13 +16,13 @@ from litenpu.preprocessing import Preprocessing
 from litenpu.quantiser.activations import Finish, argument_encoding, clipped, tabulated
 from litenpu.quantiser.channels import ROUTING, Channels
 from litenpu.quantiser.constraints import choose_encodings, gate_channels
-from litenpu.quantiser.encoding import HIGHEST, LOWEST, Doubles, Encoding, covering, range_of
+from litenpu.quantiser.encoding import HIGHEST, LOWEST, Doubles, Encoding, covering
 from litenpu.quantiser.headroom import expected_ranges
 from litenpu.quantiser.pixels import read_pixels
 from litenpu.quantiser.ranges import choose_ranges
 from litenpu.quantiser.statistics import Statistics
 from litenpu.quantiser.weights import SUM_LIMIT, round_weights
-from litenpu.quantiser.windows import convolutions, pad_value
+from litenpu.quantiser.windows import convolutions
 
 
 def quantise(
@@ -100,7 +100,7 @@ class _Lowering:
         if not activation.function:
             return clipped(activation, output, floor)
         if activation.function_scale:
-            argument = covering(*range_of(activation.function_scale)[:, None])
+            argument = covering(*np.vstack(activation.function_scale.bounds))
         else:
             name, shape = argument_of(operator.output), self.shapes[operator.output]
             ranges = expected_ranges(self.statistics, name, shape, np.arange(shape[0]), shared=True)
@@ -126,7 +126,7 @@ class _Lowering:
             stride=conv.stride,
             dilation=conv.dilation,
             padding=conv.padding,
-            pad_value=source.store(pad_value(conv)),
+            pad_value=source.store(conv.outside),
             requantisation=finish.requantisation(rounded.bias, rounded.step),
             part=part,
         )

@@ -9,7 +9,6 @@ from litenpu.preprocessing import Preprocessing
 from litenpu.quantiser.channels import ROUTING
 from litenpu.quantiser.encoding import HIGHEST, LOWEST, Encoding, covering
 from litenpu.quantiser.statistics import Statistics
-from litenpu.quantiser.windows import pad_value
 
 
 def read_pixels(
@@ -50,7 +49,7 @@ def read_pixels(
 
 def _reads_pixels(reader: Operator, encoding: Encoding, swapped: bool) -> bool:
     dense = isinstance(reader, Filter) and reader.groups == 1
-    outside = encoding.position(pad_value(reader) if isinstance(reader, Conv) else 0)
+    outside = encoding.position(reader.outside if isinstance(reader, Conv) else 0)
     pad_is_a_pixel = bool((np.abs(outside - outside.clip(LOWEST, HIGHEST)) < 0.5).all())
     return pad_is_a_pixel and (dense or not (swapped or isinstance(reader, (*ROUTING, Gate))))
 
@@ -58,7 +57,7 @@ def _reads_pixels(reader: Operator, encoding: Encoding, swapped: bool) -> bool:
 def _swap(reader: Operator) -> Operator:
     assert isinstance(reader, Filter)
     if isinstance(reader, Conv):
-        reader = replace(reader, pad_value=pad_value(reader)[::-1])
+        reader = replace(reader, pad_value=reader.outside[::-1])
     return replace(reader, weights=reader.weights[:, ::-1])
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from litenpu.heads import Head, HeadKind
 from litenpu.network import Activated, FixedScale, Network
 from litenpu.quantiser.channels import Channels, operands
-from litenpu.quantiser.encoding import Doubles, range_of, union
+from litenpu.quantiser.encoding import Doubles, union
 from litenpu.quantiser.headroom import expected_ranges
 from litenpu.quantiser.statistics import Statistics
 
@@ -66,5 +66,5 @@ def _prescribed(scales: dict[str, FixedScale], channels: Channels) -> Doubles:
     """The ranges of a quantised file: a source's own, else those of where its channels go."""
     ranges = np.repeat([[-np.inf], [np.inf]], channels.count, axis=1)
     for tensor in sorted(scales, key=channels.sources.__contains__):
-        ranges[:, channels[tensor]] = range_of(scales[tensor])[:, None]
+        ranges[:, channels[tensor]] = np.vstack(scales[tensor].bounds)
     return ranges

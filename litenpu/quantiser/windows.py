@@ -7,7 +7,7 @@ from math import gcd
 
 import numpy as np
 
-from litenpu.graph import Int32, Pair, Part
+from litenpu.graph import Int32, Part
 from litenpu.network import AveragePool, Conv, ConvTranspose, Shape
 
 Piece = tuple[Conv, Part]
@@ -21,16 +21,6 @@ def convolutions(operator: Conv | ConvTranspose | AveragePool, shape: Shape) -> 
         case ConvTranspose():
             return list(_phases(operator, shape))
     return [(operator, Part((0, 0), (1, 1), shape[1:]))]
-
-
-def reaches_outside(conv: Conv, part: Part, source: Shape) -> bool:
-    last = (np.array(part.size) - 1) * conv.stride + (np.array(conv.kernel) - 1) * conv.dilation
-    return max(conv.padding) > 0 or bool((last - conv.padding >= source[1:]).any())
-
-
-def pad_value(conv: Conv) -> np.ndarray:
-    channels = conv.weights.shape[1] * conv.groups
-    return np.zeros(channels) if conv.pad_value is None else conv.pad_value
 
 
 def _borders(pool: AveragePool, shape: Shape) -> Iterator[Piece]:
@@ -76,7 +66,7 @@ def _phases(conv: ConvTranspose, shape: Shape) -> Iterator[Piece]:
         activation=conv.activation,
         groups=conv.groups,
     )
-    spacing = _pair([d // gcd(d, s) for d, s in zip(dilation, stride, strict=True)])
+    down, across = (d // gcd(d, s) for d, s in zip(dilation, stride, strict=True))
     for top, left in np.ndindex(min(stride[0], shape[1]), min(stride[1], shape[2])):
         size = len(range(top, shape[1], stride[0])), len(range(left, shape[2], stride[1]))
         rows, columns = _taps(conv, 0, top), _taps(conv, 1, left)
@@ -85,7 +75,7 @@ def _phases(conv: ConvTranspose, shape: Shape) -> Iterator[Piece]:
             phase = replace(
                 template,
                 weights=conv.weights[:, :, list(rows)][..., list(columns)],
-                dilation=spacing,
+                dilation=(down, across),
                 padding=(-min(rows.values()), -min(columns.values())),
             )
         yield phase, Part((top, left), stride, size)
@@ -101,7 +91,3 @@ def _taps(conv: ConvTranspose, axis: int, first: int) -> dict[int, int]:
         if not remainder:
             taps[tap] = position
     return taps
-
-
-def _pair(values: list[int]) -> Pair:
-    return values[0], values[1]

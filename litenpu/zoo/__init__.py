@@ -4,10 +4,9 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from litenpu.errors import Error
+from litenpu.errors import Error, about
 from litenpu.graph import Pair
 from litenpu.importers import darknet
-from litenpu.importers.messages import about
 from litenpu.model import Model
 from litenpu.zoo import classifiers, coco, yolo, yunet
 from litenpu.zoo.downloads import Download, WebFile, Wheel

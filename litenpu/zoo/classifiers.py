@@ -8,10 +8,9 @@ from litenpu.importers.builder import Builder, Window
 from litenpu.importers.heads import classifier
 from litenpu.interface import Interface
 from litenpu.model import Model
-from litenpu.network import LINEAR, RELU, Activation
+from litenpu.network import LINEAR, RELU, RELU6, Activation
 from litenpu.preprocessing import Preprocessing
 
-RELU6 = Activation(slope=0.0, high=6.0)
 IMAGENET_SIZE = (224, 224)
 IMAGENET_CLASSES = 1000
 

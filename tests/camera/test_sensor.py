@@ -8,11 +8,11 @@ import pytest
 from numpy.testing import assert_array_equal
 from PIL import Image
 
+from litenpu.bundle import layout
 from litenpu.camera.reference import to_rgb
 from litenpu.camera.snapshot import held_picture
 from litenpu.camera.table import read_table, upload_table
 from litenpu.errors import Error
-from litenpu.firmware import layout
 from litenpu.sim import ov5640
 from litenpu.sim.dvp import PCLK, VSYNC
 from litenpu.soc.reference import reference

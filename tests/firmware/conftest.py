@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
+from litenpu.bundle import layout
 from litenpu.commands import FORMAT_VERSION
-from litenpu.firmware import layout
 from litenpu.firmware.headers import headers
 from litenpu.sim.simulator import Simulator
 from litenpu.sim.system import System

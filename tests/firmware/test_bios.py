@@ -9,10 +9,9 @@ import pytest
 
 import litenpu
 from litenpu import decoding, images
-from litenpu.bundle import ADDRESS, Bundle, output_checksum, read_report
+from litenpu.bundle import ADDRESS, Bundle, layout, output_checksum, read_report
 from litenpu.commands import COMMAND_BYTES, Opcode, encode
 from litenpu.config import CONFIGS
-from litenpu.firmware import layout
 from litenpu.firmware.selftest import selftest
 from litenpu.interface import Interface
 from litenpu.program import Program

@@ -7,7 +7,7 @@ import pytest
 
 from litenpu import decoding
 from litenpu.bundle import read_report
-from litenpu.firmware.layout import MAX_DETECTIONS
+from litenpu.bundle.layout import MAX_DETECTIONS
 from litenpu.heads import HeadKind
 from support.head_programs import head_program, memory_with, without_commands
 

@@ -6,8 +6,8 @@ from collections import Counter
 import numpy as np
 import pytest
 
+from litenpu.bundle import layout
 from litenpu.config import CONFIGS
-from litenpu.firmware import layout
 from litenpu.heads import HeadKind
 from support.head_programs import head_program, memory_with
 

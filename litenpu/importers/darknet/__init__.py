@@ -7,7 +7,7 @@ from pathlib import Path
 import onnx
 
 from litenpu import runtime
-from litenpu.errors import Error
+from litenpu.errors import Error, about
 from litenpu.graph import Pair
 from litenpu.heads import HeadKind
 from litenpu.importers import limits
@@ -15,7 +15,6 @@ from litenpu.importers.builder import Builder
 from litenpu.importers.darknet.cfg import Section, parse
 from litenpu.importers.darknet.layers import Layers
 from litenpu.importers.darknet.weights import Weights
-from litenpu.importers.messages import about
 from litenpu.interface import Interface
 from litenpu.model import Model
 from litenpu.preprocessing import Preprocessing

@@ -6,11 +6,12 @@ import numpy as np
 
 from litenpu import functions
 from litenpu.errors import Error
+from litenpu.graph import Pair
 from litenpu.heads import Channels, Head, HeadKind, anchor_grids
 from litenpu.importers.builder import Builder, Window
 from litenpu.importers.darknet.cfg import Section
 from litenpu.importers.darknet.weights import Weights
-from litenpu.network import LINEAR, RELU, Activation, Floats, Pair
+from litenpu.network import LINEAR, RELU, RELU6, Activation, Floats
 
 EPSILON = 1e-5
 """Added to a variance under the root, as Darknet does in training."""
@@ -18,7 +19,7 @@ EPSILON = 1e-5
 ACTIVATIONS = {
     "linear": LINEAR,
     "relu": RELU,
-    "relu6": Activation(slope=0.0, high=6.0),
+    "relu6": RELU6,
     "leaky": Activation(slope=0.1),
     "relie": Activation(slope=0.01),
     "hardtan": Activation(low=-1.0, high=1.0),

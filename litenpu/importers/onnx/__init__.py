@@ -13,12 +13,11 @@ import onnx
 from numpy.typing import ArrayLike
 
 from litenpu import runtime
-from litenpu.errors import Error
+from litenpu.errors import Error, about
 from litenpu.graph import Pair
 from litenpu.heads import Head
 from litenpu.importers import limits
 from litenpu.importers.heads import classifier
-from litenpu.importers.messages import about
 from litenpu.importers.onnx.graph import Graph
 from litenpu.importers.onnx.inputs import fixed_shape, input_port
 from litenpu.importers.onnx.partition import partition

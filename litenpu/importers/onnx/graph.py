@@ -13,9 +13,8 @@ import onnx
 from onnx import helper, numpy_helper
 
 from litenpu import runtime
-from litenpu.errors import Error
+from litenpu.errors import Error, about
 from litenpu.importers import limits
-from litenpu.importers.messages import about
 from litenpu.runtime import well_formed
 
 Dims = tuple[int, ...]

@@ -5,10 +5,10 @@ from math import prod
 
 import onnx
 
+from litenpu.config import PIXEL_BYTES
 from litenpu.errors import Error
 from litenpu.graph import Pair
 from litenpu.importers import limits
-from litenpu.importers.folding import IMAGE_CHANNELS
 from litenpu.importers.onnx.graph import Dims, Graph
 from litenpu.importers.onnx.views import map_shape
 from litenpu.interface import CHANNELS_FIRST, CHANNELS_LAST, Port
@@ -43,7 +43,7 @@ def fixed_shape(model: onnx.ModelProto, sample: Sequence[int] | None, size: Pair
     if len(dims) > 1:
         dims[0] = dims[0] or 1
     if size and len(dims) == 4:
-        first = 1 if 0 < dims[3] <= IMAGE_CHANNELS and not dims[1] else 2
+        first = 1 if 0 < dims[3] <= PIXEL_BYTES and not dims[1] else 2
         dims[first : first + 2] = dims[first] or size[0], dims[first + 1] or size[1]
     if sample and len(dims) - len(sample) in (0, 1):
         dims = [own or given for own, given in zip(dims, [1, *sample][-len(dims) :], strict=False)]
@@ -60,7 +60,7 @@ def input_port(graph: Graph, dims: Dims) -> Port:
 
 
 def _likely_axes(dims: Dims) -> tuple[int, ...]:
-    is_image = len(dims) == 4 and dims[3] <= IMAGE_CHANNELS < dims[1]
+    is_image = len(dims) == 4 and dims[3] <= PIXEL_BYTES < dims[1]
     return CHANNELS_LAST if is_image else CHANNELS_FIRST
 
 

@@ -8,9 +8,8 @@ import numpy as np
 import onnx
 
 from litenpu import runtime
-from litenpu.errors import Error
+from litenpu.errors import Error, about
 from litenpu.importers.builder import Builder
-from litenpu.importers.messages import about
 from litenpu.importers.onnx import views
 from litenpu.importers.onnx.graph import Graph, Node
 from litenpu.importers.onnx.lowering import Lowering, Step

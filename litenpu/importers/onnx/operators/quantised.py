@@ -58,5 +58,5 @@ def _offset(step: Step, tensor: str) -> int:
 
 def _stored(step: Step, view: View, fixed: FixedScale) -> View:
     tensor = step.builder.quantise(step.name, view.tensor, fixed)
-    saturation = activations.clip(*activations.bounds(fixed))
+    saturation = activations.clip(*fixed.bounds)
     return step.derived(view, tensor, activations.as_function(saturation))

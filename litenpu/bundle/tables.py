@@ -10,11 +10,12 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from litenpu.decoding import LARGEST_EXPONENT, Reals, sigmoid
+from litenpu.bundle import layout
+from litenpu.decoding import Reals, box_terms, sigmoid
 from litenpu.errors import Error
-from litenpu.firmware import layout
 from litenpu.graph import Tensor
 from litenpu.heads import Channels, Grid, Head, HeadKind
+from litenpu.integers import padded
 from litenpu.program import Program
 from litenpu.schedule import Placement
 from litenpu.text import printable
@@ -40,7 +41,7 @@ class Tables:
     def add(self, piece: bytes) -> int:
         if piece not in self._offsets:
             self._offsets[piece] = self._start + len(self._data)
-            self._data += piece + bytes(-len(piece) % 4)
+            self._data += padded(piece, 4)
         return self._offsets[piece]
 
     def array(self, records: Sequence[layout.Record | ctypes.c_uint32]) -> layout.Record:
@@ -116,7 +117,7 @@ class _GridEncoder:
         if head.kind is HeadKind.YOLOV8:
             record.box, record.logit_gain = self._logits(grid.box, 4 * head.bins)
         else:
-            pixels = _box_terms(head.kind, grid, self._reals(grid.box, 4))
+            pixels = box_terms(head.kind, grid, self._reals(grid.box, 4))
             bias = [[layout.CENTRE_BIAS]] * 2 + [[0]] * 2
             record.box = self._channels(grid.box, _entries(pixels * PIXEL + bias))
         return record
@@ -159,17 +160,6 @@ class _GridEncoder:
             table = self._tables.add(entries[index].tobytes())
             records.append(layout.Channel(offset, table, lowest))
         return self._tables.array(records).offset
-
-
-def _box_terms(kind: HeadKind, grid: Grid, values: Reals) -> Reals:
-    """From a row for each box channel: the centre's offset from its cell, then the size."""
-    stride, anchor = (np.array(pair)[:, None] for pair in (grid.stride, grid.anchor))
-    offset, growth = values[:2], np.exp(np.minimum(values[2:], LARGEST_EXPONENT))
-    if kind in (HeadKind.YOLOX, HeadKind.YUNET):
-        return np.vstack([offset * stride, growth * stride])
-    if kind is HeadKind.YOLOV5:
-        growth = (2 * sigmoid(values[2:])) ** 2
-    return np.vstack([(0.5 + (sigmoid(offset) - 0.5) * grid.scale_xy) * stride, growth * anchor])
 
 
 def _least_product(head: Head) -> int:

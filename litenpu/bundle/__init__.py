@@ -10,13 +10,14 @@ from itertools import accumulate
 import numpy as np
 
 from litenpu.backend import Frame
+from litenpu.bundle import layout
+from litenpu.bundle.tables import ONE, PIXEL, Tables, head_record
 from litenpu.commands import FORMAT_VERSION, Region
 from litenpu.config import ALIGNMENT
 from litenpu.errors import Error
-from litenpu.firmware import layout
-from litenpu.firmware.tables import ONE, PIXEL, Tables, head_record
 from litenpu.graph import Int8
 from litenpu.heads import Classification, Detection, HeadKind
+from litenpu.integers import padded, round_up
 from litenpu.program import Program
 from litenpu.status import COUNTERS
 
@@ -26,6 +27,8 @@ ADDRESS = layout.BUNDLE_ADDRESS
 CYCLE_LIMIT_FACTOR = 200
 CYCLE_LIMIT_MARGIN = 1_000_000
 """A run may take many times its estimate, since other SoCs have much slower memory."""
+
+_TABLES_OFFSET = round_up(ctypes.sizeof(layout.Header), ALIGNMENT)
 
 
 class Bundle:
@@ -39,11 +42,11 @@ class Bundle:
         schedule = program.schedule
         header, tables = _describe(program)
         header.trusted = trusted
-        header.input_bytes = _aligned(schedule.input.offset + schedule.input.size)
-        header.output_bytes = _aligned(schedule.output_bytes)
-        header.scratch_bytes = _aligned(schedule.scratch_bytes)
+        header.input_bytes = round_up(schedule.input.offset + schedule.input.size, ALIGNMENT)
+        header.output_bytes = round_up(schedule.output_bytes, ALIGNMENT)
+        header.scratch_bytes = round_up(schedule.scratch_bytes, ALIGNMENT)
 
-        parts = [_padded(part) for part in (tables, schedule.commands, schedule.weights)]
+        parts = [padded(part, ALIGNMENT) for part in (tables, schedule.commands, schedule.weights)]
         sizes = [*map(len, parts), header.input_bytes]
         sizes += [layout.OUTPUT_BUFFERS * header.output_bytes, header.scratch_bytes]
         offsets = list(accumulate(sizes, initial=_TABLES_OFFSET))
@@ -58,7 +61,7 @@ class Bundle:
         header.input_buffer, header.output_buffers, header.scratch = offsets[len(parts) :]
         header.checksum = layout.checksum(bytes(header)[layout.SEALED_FROM :])
 
-        self.image = b"".join([_padded(bytes(header)), *parts])
+        self.image = b"".join([padded(bytes(header), ALIGNMENT), *parts])
         self.queue_address: int = ADDRESS + header.commands.offset
         self.bases: dict[Region, int] = {
             Region.INPUT: ADDRESS + header.input_buffer,
@@ -106,20 +109,9 @@ def output_checksum(program: Program, outputs: Mapping[str, Int8]) -> int:
     words = []
     for name in program.graph.outputs:
         values = outputs[name]
-        padded = np.pad(values, ((0, -len(values) % 4), (0, 0), (0, 0)))
-        words.append(padded.reshape(-1, 4, values[0].size).transpose(0, 2, 1).tobytes())
+        whole = np.pad(values, ((0, -len(values) % 4), (0, 0), (0, 0)))
+        words.append(whole.reshape(-1, 4, values[0].size).transpose(0, 2, 1).tobytes())
     return layout.checksum(b"".join(words))
-
-
-def _aligned(size: int) -> int:
-    return size + -size % ALIGNMENT
-
-
-def _padded(data: bytes) -> bytes:
-    return data.ljust(_aligned(len(data)), b"\0")
-
-
-_TABLES_OFFSET = _aligned(ctypes.sizeof(layout.Header))
 
 
 def _describe(program: Program) -> tuple[layout.Record, bytes]:
