@@ -19,6 +19,8 @@ from litenpu.sequencer import Sequencer
 HOST, PORT, CSR_CSV = "localhost", 1234, "csr.csv"
 """The defaults of LiteX's own tools."""
 ANSWER_SECONDS = 10.0
+WRITE_WORDS = 16
+"""litex_server hands a write on whole, and by default a SoC's Etherbone hangs on a longer one."""
 
 
 class _Client(RemoteClient):
@@ -52,7 +54,8 @@ class _Client(RemoteClient):
 
     def write(self, address: int, words: list[int]) -> None:
         with self._guarded():
-            super().write(address, words)
+            for first in range(0, len(words), WRITE_WORDS):
+                super().write(address + 4 * first, words[first : first + WRITE_WORDS])
 
     @contextmanager
     def _guarded(self) -> Iterator[None]:

@@ -1,0 +1,58 @@
+"""What the `remote` backend asks of a SoC's bridge."""
+
+import inspect
+import socket
+import threading
+
+import pytest
+from liteeth.frontend.etherbone import LiteEthEtherboneRecordReceiver
+from litex.soc.integration.soc import LiteXSoC
+from litex.tools.remote.etherbone import EtherboneIPC, EtherbonePacket
+from migen import run_simulation
+
+from litenpu.remote import WRITE_WORDS, RemoteLink
+
+CSR_CSV = """csr_register,npu_control,0x1000,1,rw
+constant,config_csr_data_width,32,,
+constant,config_bus_address_width,32,,
+memory_region,main_ram,0x40000000,4096,cached
+"""
+
+
+@pytest.mark.parametrize(("words", "written"), [(WRITE_WORDS, WRITE_WORDS), (32, 0)])
+def test_litexs_default_etherbone_takes_only_short_writes(words, written):
+    depth = inspect.signature(LiteXSoC.add_etherbone).parameters["buffer_depth"].default
+    receiver, seen = LiteEthEtherboneRecordReceiver(depth), []
+
+    def bench():
+        sink, left = receiver.sink, 1 + words  # The address comes first.
+        yield sink.wcount.eq(words)
+        yield receiver.source.ready.eq(1)
+        for _ in range(200):
+            yield sink.valid.eq(left > 0)
+            yield sink.last.eq(left == 1)
+            yield
+            left -= left > 0 and (yield sink.ready)
+            seen.append((yield receiver.source.valid))
+
+    run_simulation(receiver, bench())
+    assert sum(seen) == written
+
+
+def test_a_long_write_goes_out_in_short_ones(tmp_path):
+    def serve():
+        with server.accept()[0] as connection:
+            connection.sendall(b"CommUDP")
+            while data := EtherboneIPC().receive_packet(connection, 4):
+                (packet := EtherbonePacket(32, data)).decode()
+                writes = packet.records[0].writes
+                received.append((writes.base_addr, writes.get_datas()))
+
+    received, words = [], list(range(WRITE_WORDS + 3))
+    (tmp_path / "csr.csv").write_text(CSR_CSV)
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        (thread := threading.Thread(target=serve, daemon=True)).start()
+        with RemoteLink("127.0.0.1", server.getsockname()[1], tmp_path / "csr.csv") as link:
+            link.set("control", *words)
+        thread.join(30)
+    assert received == [(0x1000, words[:-3]), (0x1000 + 4 * WRITE_WORDS, words[-3:])]
