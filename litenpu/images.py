@@ -1,6 +1,7 @@
 """Finding, reading and saving photos, and fitting them to a model's input."""
 
 import io
+import os
 import warnings
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
@@ -80,20 +81,21 @@ def load_image(path: PathLike) -> Image.Image:
 @contextmanager
 def opened(path: PathLike) -> Iterator[Image.Image]:
     """Whatever goes wrong in decoding it becomes an `Error`."""
-    with explained("read", path), warnings.catch_warnings(action="ignore"):
+    with _decoding(path), Image.open(path, formats=list(FORMATS)) as image:
+        yield image
+
+
+@contextmanager
+def _decoding(name: PathLike) -> Iterator[None]:
+    with explained("read", name), warnings.catch_warnings(action="ignore"):
         try:
-            with Image.open(path, formats=list(FORMATS)) as image:
-                yield image
+            yield
         except UnidentifiedImageError as error:
-            raise Error(f"{path} is not an image ({', '.join(FORMATS)})") from error
-        except (
-            Image.DecompressionBombError,
-            RuntimeError,
-            SyntaxError,
-            TypeError,
-            ValueError,
-        ) as error:
-            raise Error(f"cannot read {path}: {error}") from error
+            raise Error(f"{name} is not an image ({', '.join(FORMATS)})") from error
+        except OSError:
+            raise
+        except Exception as error:  # Pillow lets any kind out of a damaged file.
+            raise Error(f"cannot read {name}: {error}") from error
 
 
 def save_image(picture: Image.Image, path: PathLike, kind: str, **options: Any) -> None:
@@ -104,7 +106,12 @@ def save_image(picture: Image.Image, path: PathLike, kind: str, **options: Any) 
 
 
 def as_photo(image: PathLike | Image.Image) -> Image.Image:
-    return upright_rgb(image) if isinstance(image, Image.Image) else load_image(image)
+    if isinstance(image, str | os.PathLike):
+        return load_image(image)
+    if not isinstance(image, Image.Image):
+        raise Error(f"a photo is a path or a Pillow image, not of type {type(image).__name__}")
+    with _decoding("the photo"):
+        return upright_rgb(image)
 
 
 def upright_rgb(image: Image.Image) -> Image.Image:

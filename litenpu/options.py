@@ -5,6 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
+
 from litenpu.errors import Error
 from litenpu.files import PathLike, read_text
 from litenpu.heads import Head, HeadKind
@@ -41,6 +44,16 @@ class Options:
         for name in ("threshold", "iou"):
             if getattr(self, name) is not None and not 0 < getattr(self, name) < 1:
                 raise Error(f"{name} is {getattr(self, name)}; it must lie between 0 and 1")
+        if self.size is not None:
+            sides = _positive(self.size)
+            if sides.shape != (2,) or (sides % 1).any():
+                raise Error(f"size is {self.size!r}; it must be a height and a width, in pixels")
+            object.__setattr__(self, "size", tuple(map(int, sides)))
+        if self.anchors is not None:
+            pairs = _positive(self.anchors)
+            if pairs.shape[1:] != (2,):
+                raise Error("anchors are pairs of a width and a height, above zero")
+            object.__setattr__(self, "anchors", list(map(tuple, pairs.tolist())))
 
     @property
     def structural(self) -> dict[str, Any]:
@@ -50,8 +63,9 @@ class Options:
     def preprocessing(self, own: Preprocessing | None) -> Preprocessing | None:
         changes = self._given("mean", "scale", "order", "resize")
         for name in changes.keys() & {"mean", "scale"}:
-            values = changes[name] if hasattr(changes[name], "__len__") else [changes[name]]
-            changes[name] = tuple(map(float, values))
+            changes[name] = tuple(_numbers(changes[name]).ravel().tolist())
+            if not changes[name]:
+                raise Error(f"{name} is {getattr(self, name)!r}; it must be one or more numbers")
         return replace(own or Preprocessing(), **changes) if changes else own
 
     def thresholds(self, head: Head) -> Head:
@@ -77,3 +91,17 @@ class Options:
 
     def _given(self, *names: str) -> dict[str, Any]:
         return {name: getattr(self, name) for name in names if getattr(self, name) is not None}
+
+
+def _numbers(values: Any) -> NDArray[np.float64]:
+    """Empty unless they are an array of numbers that float32 can hold."""
+    try:
+        array = np.asarray(values, np.float64)
+    except (TypeError, ValueError):
+        return np.empty(0)
+    return array if (abs(array) <= np.finfo(np.float32).max).all() else np.empty(0)
+
+
+def _positive(values: Any) -> NDArray[np.float64]:
+    array = _numbers(values)
+    return array if (array > 0).all() else np.empty(0)

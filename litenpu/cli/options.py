@@ -43,8 +43,8 @@ def numbers(text: str) -> tuple[float, ...]:
 
 def anchors(text: str) -> list[tuple[float, float]]:
     values = numbers(text)
-    if len(values) % 2 or not all(0 < value < float("inf") for value in values):
-        raise argparse.ArgumentTypeError("anchors are pairs of a width and a height, above zero")
+    if len(values) % 2:
+        raise argparse.ArgumentTypeError("anchors are pairs of a width and a height")
     return list(zip(values[::2], values[1::2], strict=True))
 
 

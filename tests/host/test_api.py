@@ -6,6 +6,7 @@ import pytest
 
 import litenpu
 from litenpu import Error, Session, compiler, sources
+from litenpu.config import CONFIGS
 from support.user import DETECTOR, picture
 
 PHOTOS = [picture(seed)[0] for seed in range(6)]
@@ -108,6 +109,35 @@ def test_misuse_is_refused(detector):
         pass
     with pytest.raises(Error, match="closed"):
         session.run(ARRAYS[0])
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({"size": 96}, "a height and a width"),
+        ({"size": (96.5, 96)}, "a height and a width"),
+        ({"anchors": [10, 13]}, "pairs of a width"),
+        ({"anchors": [(10, -13)]}, "above zero"),
+        ({"anchors": []}, "pairs of a width"),
+        ({"mean": "grey"}, "one or more numbers"),
+        ({"mean": 1e39}, "one or more numbers"),
+    ],
+)
+def test_an_option_of_the_wrong_form_is_refused(options, cause):
+    with pytest.raises(Error, match=cause):
+        litenpu.compile(DETECTOR, PHOTOS, **options)
+
+
+def test_options_can_be_arrays():
+    options = {"size": np.array([96, 96]), "anchors": np.array([[20, 30]]), "mean": np.float32(3)}
+    program = litenpu.compile(DETECTOR, PHOTOS[:1], "small", head="yolov3", **options)
+    assert (program.head.grids[0].anchor, program.preprocessing.mean) == ((20, 30), (3,))
+
+
+@pytest.mark.parametrize("change", [{"pixels": "2"}, {"channels": 8.0}])
+def test_a_configuration_takes_only_ints(change):
+    with pytest.raises(Error, match="must be an int"):
+        replace(CONFIGS["small"], **change)
 
 
 def test_a_known_model_is_compiled_once_for_each_compiler(data, tmp_path, monkeypatch):

@@ -6,7 +6,8 @@ import pytest
 from PIL import ExifTags, Image
 
 from litenpu import Error
-from litenpu.images import FORMATS, Fit, find_images, fit, load_image
+from litenpu.camera.scenes import scenes_in
+from litenpu.images import FORMATS, Fit, as_photo, find_images, fit, load_image
 from litenpu.preprocessing import Preprocessing
 from support.user import picture
 
@@ -105,3 +106,26 @@ def test_a_damaged_photo_loads_or_is_refused_by_name(tmp_path, kind):
             assert str(path) in str(error)
             refused += 1
     assert refused
+
+
+@pytest.mark.parametrize(
+    ("photo", "cause"),
+    [(np.asarray(CLEAN), "not of type ndarray"), (GREY.convert("F"), "floating-point pixels")],
+)
+def test_what_is_no_photo_is_refused(photo, cause):
+    with pytest.raises(Error, match=cause):
+        as_photo(photo)
+
+
+@pytest.mark.parametrize("kind", ["GIF", "PNG", "WEBP"])
+def test_an_animation_cut_short_loads_or_is_refused_by_name(tmp_path, kind):
+    first, *rest = (Image.new("RGB", (2, 2), colour) for colour in ("red", "lime", "blue"))
+    first.save(path := tmp_path / "animation", kind, save_all=True, append_images=rest)
+    data = path.read_bytes()
+    assert len(scenes_in(path)) == 3
+    for length in range(len(data)):
+        path.write_bytes(data[:length])
+        try:
+            scenes_in(path)
+        except Error as error:
+            assert str(path) in str(error)
