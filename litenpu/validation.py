@@ -46,7 +46,7 @@ def _check_graph(graph: Graph) -> None:
         _check_range(math.prod(tensor.shape), 1, LARGEST_MAP, f"the size of {name!r}")
         _check_array(tensor.scale, np.float32, tensor.shape[:1], f"the scales of {name!r}")
         _check_array(tensor.zero_point, np.int8, tensor.shape[:1], f"the zero points of {name!r}")
-        _require(np.isfinite(tensor.scale).all() and tensor.scale.all(), f"{name!r} has no scale")
+        _require(((tensor.scale > 0) & np.isfinite(tensor.scale)).all(), f"{name!r} has no scale")
     _require(graph.input in graph.tensors, f"there is no tensor {graph.input!r}")
     written: set[str] = set()
     for operator in graph.operators:
@@ -156,7 +156,10 @@ def _check_head(head: Head, graph: Graph) -> None:
     _check_range((head.score_threshold, head.iou_threshold), 0, 1, "the head's thresholds")
     if head.kind is HeadKind.NONE:
         return
-    _require(head.grids if head.detects else head.logits, "the head names no outputs")
+    _require(
+        (bool(head.grids), bool(head.logits)) == (head.detects, not head.detects),
+        "a detector's head has only grids, and a classifier's only logits",
+    )
     spans = [*head.score_channels(), *((grid.box, 4 * head.bins) for grid in head.grids)]
     for channels, count in spans + ([(head.logits, head.classes)] if head.logits else []):
         _require(
@@ -166,7 +169,11 @@ def _check_head(head: Head, graph: Graph) -> None:
             f"the head reads channels that {channels.tensor!r} does not have",
         )
     _require(head.bins == 1 or head.kind is HeadKind.YOLOV8, "only a YOLOv8 head has bins")
+    if head.logits:
+        pixels = graph.tensors[head.logits.tensor].shape[1:]
+        _require(pixels == (1, 1), f"a classifier's logits must be one pixel, not {pixels}")
     for grid in head.grids:
+        _require(min(grid.stride) > 0 <= min(grid.anchor), "a stride or an anchor is negative")
         parts = filter(None, (grid.box, grid.objectness, grid.classes))
         sizes = {graph.tensors[part.tensor].shape[1:] for part in parts}
         _require(len(sizes) == 1, f"the maps of the grid on {grid.box.tensor!r} differ in size")

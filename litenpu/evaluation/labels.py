@@ -57,6 +57,12 @@ def _class_indices(
     if all(name.isdecimal() and int(name) < classes for name in given):
         return {name: int(name) for name in given}
     if len(given) == classes:
+        for index, name in enumerate(given):
+            if name in names and names[index] != name:
+                raise Error(
+                    f"{source} names some classes as the model does not, and in another order: "
+                    f"{name!r} is number {index} there and {names.index(name)} in the model"
+                )
         return {name: index for index, name in enumerate(given)}
     stranger = next(name for name in given if name not in names)
     raise Error(
@@ -78,7 +84,7 @@ def _read_coco(
             box = x, y, x + width, y + height
             objects[entry["image_id"]].append(Truth(index, box, bool(entry.get("iscrowd"))))
         return {folder / image["file_name"]: objects[image["id"]] for image in coco["images"]}
-    except (KeyError, RecursionError, TypeError, ValueError) as error:
+    except (KeyError, OverflowError, RecursionError, TypeError, ValueError) as error:
         problem = f"it lacks {error}" if isinstance(error, KeyError) else error
         raise Error(f"{source} is not a COCO file of boxes: {problem}") from error
 

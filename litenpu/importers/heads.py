@@ -31,7 +31,8 @@ def head_of(model: Model, kind: HeadKind, anchors: Sequence[Size] | None = None)
     if kind is HeadKind.CLASSIFIER:
         head = classifier(model.network)
     elif kind in _ANCHORED:
-        head = _anchored(kind, levels, anchors or _anchors_in_tail(model, levels))
+        own = model.head.grids if kind is model.head.kind else ()
+        head = _anchored(kind, levels, anchors or _anchors_in_tail(model, levels), own)
     else:
         head = _anchor_free(kind, levels)
     if not head:
@@ -62,7 +63,11 @@ def classifier(network: Network) -> Head | None:
     return Head(kind=HeadKind.CLASSIFIER, classes=classes, logits=Channels(tensor))
 
 
-def _anchored(kind: HeadKind, levels: dict[Size, Level], anchors: Sequence[Size]) -> Head | None:
+def _anchored(
+    kind: HeadKind, levels: dict[Size, Level], anchors: Sequence[Size], replaced: Sequence[Grid]
+) -> Head | None:
+    """The maps keep the `scale_xy` of the grids that these replace."""
+    scales = {grid.box.tensor: grid.scale_xy for grid in replaced}
     each, spare = divmod(len(anchors), len(levels))
     widths = {channels for level in levels.values() for _, channels in level}
     if spare or len(widths) > 1 or any(len(level) > 1 for level in levels.values()):
@@ -73,7 +78,8 @@ def _anchored(kind: HeadKind, levels: dict[Size, Level], anchors: Sequence[Size]
     grids = []
     for index, (stride, [(tensor, _)]) in enumerate(levels.items()):
         own = list(anchors[index * each : (index + 1) * each])
-        grids += anchor_grids(tensor, own, classes, stride, 2.0 if kind is HeadKind.YOLOV5 else 1.0)
+        scale_xy = scales.get(tensor, 2.0 if kind is HeadKind.YOLOV5 else 1.0)
+        grids += anchor_grids(tensor, own, classes, stride, scale_xy)
     return Head(kind=kind, classes=classes, grids=tuple(grids))
 
 

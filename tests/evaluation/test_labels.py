@@ -84,3 +84,10 @@ def test_bad_class_folders(tmp_path, place, message):
     photo(tmp_path / place / "a.png")
     with pytest.raises(Error, match=message):
         read_classes(tmp_path, 3, NAMES)
+
+
+def test_one_misspelt_folder_does_not_shuffle_the_classes(tmp_path):
+    for folder in ("cat", "dog", "hens"):
+        photo(tmp_path / folder / "a.png")
+    with pytest.raises(Error, match="'cat' is number 0 there and 1 in the model"):
+        read_classes(tmp_path, 3, NAMES)

@@ -1,6 +1,7 @@
 import copy
 import hashlib
 import random
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +10,7 @@ from PIL import Image
 
 import litenpu
 from litenpu import Error, Session, npufile, records
+from litenpu.heads import Channels, HeadKind
 from litenpu.preprocessing import Preprocessing
 
 VERSION_1 = Path(__file__).with_name("version1.npu")
@@ -79,6 +81,20 @@ def test_any_flipped_bit_is_refused(tmp_path):
         path.write_bytes(damaged)
         with pytest.raises(Error):
             litenpu.load(path)
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        ({"logits": Channels("head")}, "only grids"),
+        ({"kind": HeadKind.CLASSIFIER, "logits": Channels("head"), "grids": ()}, "one pixel"),
+    ],
+)
+def test_a_head_that_host_and_firmware_would_read_differently_is_refused(tmp_path, change, cause):
+    program = litenpu.load(VERSION_1)
+    npufile.write(tmp_path / "odd.npu", replace(program, head=replace(program.head, **change)))
+    with pytest.raises(Error, match=cause):
+        litenpu.load(tmp_path / "odd.npu")
 
 
 def places(value):

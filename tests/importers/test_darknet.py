@@ -140,6 +140,7 @@ def test_a_configuration_as_people_type_it(retype, tmp_path):
         ("[dropout] [lstm]", r"layer 1, \[lstm\] at line 6: unknown layer"),
         ("[convolutional] activation=stair", "unknown activation 'stair'"),
         ("[convolutional] xnor=1", "xnor='1' is not supported"),
+        ("[maxpool] maxpool_zero_nonmax=1", "maxpool_zero_nonmax='1' is not supported"),
         ("[convolutional] filters=many", "cannot read filters='many'"),
         ("[convolutional] stride=0", "stride=0 must be at least 1"),
         ("[convolutional] filters=4 groups=2", "groups=2 does not divide 3 channels"),
@@ -194,3 +195,9 @@ def test_any_files_are_refused_or_run(tmp_path_factory, changes, header):
         return
     outputs = model.evaluator()(noise(3, 8, 12))
     assert [x.shape for x in outputs.values()] == [port.shape for port in model.interface.ports]
+
+
+def test_other_anchors_keep_the_files_scale_x_y(tmp_path):
+    model = importers.load(write(tmp_path, DETECTOR, DETECTOR_WEIGHTS))
+    (grid,) = importers.head_of(model, HeadKind.YOLOV3, [(5, 6)]).grids
+    assert (grid.anchor, grid.scale_xy) == ((5, 6), 1.05)

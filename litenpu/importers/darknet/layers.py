@@ -87,7 +87,7 @@ class Layers:
         return self._finish(name, section, sums, bias, norm)
 
     def maxpool(self, name: str, section: Section) -> str:
-        section.forbid("maxpool_depth", "antialiasing")
+        section.forbid("maxpool_depth", "maxpool_zero_nonmax", "antialiasing")
         size = section.integer("size", section.integer("stride", 1))
         padding = section.integer("padding", size - 1, least=0)
         before, after = padding // 2, padding - padding // 2
