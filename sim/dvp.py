@@ -52,4 +52,5 @@ class Bus:
     def _clocked(self, levels: Samples) -> Samples:
         # The data is wrong at the other edge, so a receiver must sample at the right one.
         samples = np.dstack([levels ^ DATA, levels | PCLK]).reshape(len(levels), -1)
-        return samples ^ (PCLK * self.pclk_falling | HREF * self.href_low | VSYNC * self.vsync_low)
+        inverted = PCLK * self.pclk_falling | HREF * self.href_low | VSYNC * self.vsync_low
+        return samples ^ np.uint16(inverted)

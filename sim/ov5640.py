@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import Image, ImageColor, ImageOps
 
 from litenpu.camera.reference import Bytes
 from litenpu.sim.dvp import Bus, Samples, encode
@@ -114,7 +114,7 @@ class OV5640:
     def picture(self, scene: Image.Image) -> Image.Image:
         """What it makes of an RGB photo."""
         if self._read(0x503D) & 0x80:
-            bars = np.hstack([Image.new("RGB", (1, 1), colour) for colour in BARS])
+            bars = np.array([list(map(ImageColor.getrgb, BARS))], np.uint8)
             return Image.fromarray(bars).resize(self.size, Image.Resampling.NEAREST)
         picture = scene.resize(self.size, Image.Resampling.BILINEAR)
         picture = ImageOps.flip(picture) if self._read(0x3820) & 6 else picture

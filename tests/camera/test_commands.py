@@ -51,6 +51,12 @@ def test_photos_and_animations_are_played_drawn_and_reported(cli, npu, folder):
     assert (folder / "animation.gif").read_bytes() == before
 
 
+def test_without_json_the_boxes_come_in_words(cli, npu):
+    outcome = cli("sim --camera tall.png --table table --out drawn --program", npu)
+    assert outcome.status == 0
+    assert outcome.out.startswith("tall.png: 2 boxes, ")
+
+
 @pytest.mark.parametrize(
     ("line", "message"),
     [
