@@ -1,5 +1,6 @@
 """Turns a quantised graph into commands for one configuration."""
 
+import math
 from collections.abc import Iterable
 from dataclasses import replace
 
@@ -10,16 +11,18 @@ from litenpu.graph import Graph
 from litenpu.schedule import Placement, Schedule
 from litenpu.scheduler import chaining, cost, hazards, lanes, residency, rewrites
 from litenpu.scheduler.emission import emit, resident_buffer
-from litenpu.scheduler.layers import Layer, round_up
+from litenpu.scheduler.layers import Layer, ceil_div, round_up
 from litenpu.scheduler.lowering import Lowering
 from litenpu.scheduler.residency import Residency
 from litenpu.scheduler.splitting import split_sums
 from litenpu.scheduler.stream import Stream
-from litenpu.scheduler.tiling import Tiler
+from litenpu.scheduler.tiling import Tiler, Tiling
 from litenpu.scheduler.transfers import Transfers, image_placement, placement
 
 MAX_SIDE = 8192
 """Of any map: coordinates, strides and padding must add up within 16 bits."""
+MAX_REACH = 1 << 15
+"""Of the pixels that a layer's windows cover on a side, padding included."""
 MAX_COMMANDS = 1 << 18
 
 
@@ -33,6 +36,7 @@ def schedule(graph: Graph, config: Config, keep: Iterable[str] = ()) -> Schedule
     graph = rewrites.flatten_input(graph, config, outputs)
     lowered = Lowering(graph, config, outputs)
     names = tuple(layer.name for layer in lowered.layers)
+    _check_reach(lowered.layers)
     lanes.choose_pitches(config, lowered.layers)
     layers = chaining.chain(config, lowered.layers, lowered.input)
     plan = residency.plan(config, layers, lowered.input)
@@ -51,8 +55,7 @@ def schedule(graph: Graph, config: Config, keep: Iterable[str] = ()) -> Schedule
         for name, planes in layer.exports.items():
             if planes.map in plan.places:
                 transfers.export(planes, resident_buffer(plan, planes.map), placements[name])
-        if len(stream.commands) > MAX_COMMANDS:
-            raise Error(f"{layer.name}: the model needs over {MAX_COMMANDS:,} commands")
+        _check_length(layer, len(stream.commands))
 
     commands = b"".join(_encoded(command, config, names) for command in stream.commands)
     hazards.check(config, stream.commands, stream.intents, transfers.sizes)
@@ -79,6 +82,30 @@ def _check(graph: Graph, outputs: list[str]) -> None:
             raise Error(f"{name} is {width}×{height}; a side can be at most {MAX_SIDE}")
 
 
+def _check_reach(layers: list[Layer]) -> None:
+    """Beyond this the hardware's coordinates would wrap round, and padding would read the map."""
+    for layer in layers:
+        reach = max(len(axis.reach) for one in layer.passes for axis in (one.y, one.x))
+        if reach > MAX_REACH:
+            raise Error(
+                f"{layer.name}: its windows span {reach:,} pixels; the limit is {MAX_REACH:,}"
+            )
+
+
+def _check_length(layer: Layer, commands: int) -> None:
+    if commands > MAX_COMMANDS:
+        raise Error(f"{layer.name}: the model needs over {MAX_COMMANDS:,} commands")
+
+
+def _fewest_commands(layer: Layer, tiling: Tiling) -> int:
+    """Known before any is written, so that a hopeless layer is refused at once."""
+    counts = [*map(ceil_div, map(len, layer.whole), (tiling.planes, tiling.rows, tiling.columns))]
+    if tiling.taps:
+        shares = (math.prod(map(ceil_div, one.loops, tiling.taps)) for one in layer.passes)
+        counts.append(min(shares))
+    return math.prod(counts)
+
+
 def _place_outputs(
     graph: Graph, layers: list[Layer], plan: Residency, transfers: Transfers
 ) -> dict[str, Placement]:
@@ -101,6 +128,7 @@ def _emit(transfers: Transfers, plan: Residency, layer: Layer, at: int, previous
     tiler = Tiler(config, layer, plan.places)
     room = plan.room(config, at)
     tiling = tiler.choose(room) or split_sums(tiler, room)
+    _check_length(layer, len(transfers.stream.commands) + _fewest_commands(layer, tiling))
     # Clear of the neighbouring layers if there is room, so that transfers overlap them.
     crowds = ([*plan.taken(range(at - 1, at + 3)), previous], plan.taken(range(at, at + 1)))
     gap = next(

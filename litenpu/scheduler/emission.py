@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import accumulate, cycle, product
 
-from litenpu.commands import parameter_words
+from litenpu.commands import Convolve, layout, parameter_words
 from litenpu.scheduler import lanes
 from litenpu.scheduler.convolve import convolve
 from litenpu.scheduler.layers import Box, Layer, Map, Pass, batches
@@ -13,6 +13,8 @@ from litenpu.scheduler.residency import Residency
 from litenpu.scheduler.stream import Span
 from litenpu.scheduler.tiling import Taps, Tiler, Tiling, aligned
 from litenpu.scheduler.transfers import Buffer, Transfers
+
+MAX_GROUPS = 1 << layout(Convolve)["groups"].bits
 
 
 def resident_buffer(residency: Residency, owner: Map) -> Buffer:
@@ -81,15 +83,15 @@ class LayerEmitter:
                     self._convolve(piece, reach, target)
 
     def _pieces(self, one: Pass, box: Box) -> list[Pass]:
-        """A command has one step between planes, which the terms of a sum may not share."""
+        """A command has only so many groups, and one step between planes for both terms."""
         heights = {
             planes.map.height if planes.map in self.residency.places else len(box.rows)
             for planes in self.layer.sources
         }
-        if len(heights) == 1:
-            return [one]
-        singles = (one.within(box._replace(planes=plane)) for plane in batches(one.planes, 1))
-        return list(filter(None, singles))
+        planes = [one.planes] if len(heights) == 1 else batches(one.planes, 1)
+        rows = batches(box.rows, MAX_GROUPS // len(box.columns))
+        pieces = (one.within(Box(*block, box.columns)) for block in product(planes, rows))
+        return list(filter(None, pieces))
 
     def _split(self, one: Pass, target: Buffer, taps: Taps) -> None:
         shares = list(

@@ -115,6 +115,8 @@ class Axis:
     pool_step: int = 0
     origin: int = 0
     step: int = 1
+    pads_only: bool = False
+    """Whether every tap after the first falls outside the map."""
 
     def within(self, target: range) -> "Axis":
         first = max(0, ceil_div(target.start - self.origin, self.step))
@@ -131,7 +133,8 @@ class Axis:
 
     @property
     def window(self) -> int:
-        return (self.kernel - 1) * self.dilation + (self.pool - 1) * self.pool_step + 1
+        taps = 1 if self.pads_only else self.kernel
+        return (taps - 1) * self.dilation + (self.pool - 1) * self.pool_step + 1
 
     @property
     def reach(self) -> range:

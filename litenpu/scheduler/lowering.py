@@ -26,10 +26,13 @@ from litenpu.graph import (
     Upsample,
 )
 from litenpu.scheduler import convolutions, folding, packing, rewrites
-from litenpu.scheduler.layers import Axis, Fold, Layer, Map, Pass, Planes, ceil_div
+from litenpu.scheduler.layers import Axis, Fold, Layer, Map, Pass, Planes, ceil_div, overlap
 from litenpu.scheduler.packing import Slots
 
 MAX_FUSED_POOL = 1 << layout(Convolve)["pool_width"].bits
+MAX_STRIDE = (1 << layout(Convolve)["x_column"].bits) - 1
+MAX_PHASES = 16
+"""Of an upsampling done in one layer; each phase is a command."""
 OUT_OF_REACH = 1 << 15
 """A kernel row this far down is always padding."""
 
@@ -97,6 +100,8 @@ class Lowering:
     def _convolve(self, parts: list[Conv]) -> None:
         first, config = parts[0], self.config
         output = first.output
+        if any(part.inputs != first.inputs for part in parts):
+            raise Error(f"{first.name}: its parts read different tensors")
         size = self.graph.tensors[output].shape[1:]
         windows = [convolutions.axes(part, size) for part in parts]
         pool = self._pools.get(output)
@@ -106,7 +111,8 @@ class Lowering:
             windows = [list(map(_pooled, windows[0], size, pool.kernel, pool.stride))]
         placed = list(zip(parts, windows, strict=True))
 
-        if first.inputs[0] == self.graph.input and self.input is None:
+        # The image is padded as it is loaded, once for all the parts.
+        if self._reads_image(first) and all((p.pad_value == first.pad_value).all() for p in parts):
             self.views[output] = self._from_image(placed, size)
             return
         view = self._view(first.inputs[0])
@@ -119,6 +125,7 @@ class Lowering:
             return
         # One vector of pad values serves all of an output plane's taps.
         if any(np.ptp(part.pad_value.astype(int)) for part in parts):
+            self._check_pads(placed)
             view = self._dense(first.name, view)
         passes = [
             one
@@ -129,6 +136,17 @@ class Lowering:
             first.name, [view], np.arange(len(first.weights)), size, passes
         )
 
+    def _reads_image(self, conv: Conv) -> bool:
+        return conv.inputs[0] == self.graph.input and self.input is None
+
+    def _check_pads(self, placed: list[tuple[Conv, list[Axis]]]) -> None:
+        for conv, window in placed:
+            channels, *size = self.graph.tensors[conv.inputs[0]].shape
+            mixes = conv.groups < channels > PIXEL_BYTES and len(set(conv.pad_value)) > 1
+            reaches = [(axis.reach, range(n)) for axis, n in zip(window, size, strict=True)]
+            if mixes and any(overlap(reach, inside) != reach for reach, inside in reaches):
+                raise Error(f"{conv.name}: the channels that it mixes need one pad value")
+
     def _can_fuse(self, conv: Conv, window: list[Axis], pool: MaxPool) -> bool:
         """Windows must neither overlap nor need padding, and each sum must fit the buffers."""
         config, size = self.config, self.graph.tensors[pool.output].shape[1:]
@@ -138,9 +156,12 @@ class Lowering:
         ):
             plain &= kernel <= min(stride, MAX_FUSED_POOL)
             plain &= (outputs - 1) * stride + kernel <= axis.size
+            plain &= outputs == 1 or axis.stride * stride <= MAX_STRIDE
         y, x = map(_pooled, window, size, pool.kernel, pool.stride)
-        view = self.views.get(conv.inputs[0])
-        planes = len(view.planes.range) if view and conv.weights.shape[1] > 1 else 1
+        view = None if self._reads_image(conv) else self.views[conv.inputs[0]]
+        planes = len(view.planes.range) if view else 1
+        if view and conv.weights.shape[1] == 1:
+            planes = 1 if view.is_dense or len(conv.weights) == conv.groups else planes
         columns = x.window + config.beat_vectors * (x.stride + 2) + config.channels + config.banks
         words = planes * y.kernel * (x.kernel if view else x.pool * (x.window + 1))
         fits = planes * y.window * columns <= config.buffer_vectors // 8
@@ -163,6 +184,11 @@ class Lowering:
         return self._layer(pool.name, [view], view.slots, size, [one])
 
     def _upsample(self, operator: Upsample, view: View, size: tuple[int, ...]) -> View:
+        rows, columns = operator.factor
+        if min(rows, columns) > 1 and rows * columns > MAX_PHASES:
+            widened = (view.planes.map.height, size[1])
+            view = self._upsample(replace(operator, factor=(1, columns)), view, widened)
+            return self._upsample(replace(operator, factor=(rows, 1)), view, size)
         phases = [
             [Axis(ceil_div(outputs - at, factor), origin=at, step=factor) for at in range(factor)]
             for outputs, factor in zip(size, operator.factor, strict=True)
@@ -183,7 +209,7 @@ class Lowering:
         taps = 1 + int(offset.max() > 127)
         if (offset % taps).any():
             raise Error(f"{gate.name}: a gated tensor mixes the zero point −128 with odd ones")
-        y, x = Axis(size[0], kernel=1 + taps, dilation=OUT_OF_REACH), Axis(size[1])
+        y, x = Axis(size[0], 1 + taps, dilation=OUT_OF_REACH, pads_only=True), Axis(size[1])
         pad = (offset // taps).astype(np.int8)
         one = self._channelwise(view, y, x, requantisation=gate.requantisation, pad=pad)
         result = self._layer(gate.name, [view], view.slots, size, [one])
@@ -235,7 +261,11 @@ class Lowering:
             view = self._dense(name, self._view(name))
             if view.planes.map is self.input:
                 view = self._copy(name, view)
-            self.layers[-1].exports[name] = view.planes
+            # With its last writer: a later layer may join a chain, or reuse the map's place.
+            planes = view.planes
+            writers = (one for one in reversed(self.layers) if one.target.map is planes.map)
+            writer = next(one for one in writers if overlap(one.target.range, planes.range))
+            writer.exports[name] = planes
 
     def _view(self, name: str) -> View:
         """Only a convolution can read the image, so other readers get a copy."""
