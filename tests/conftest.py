@@ -16,3 +16,9 @@ def data():
 def pytest_runtest_setup(item):
     if item.get_closest_marker("slow") and "LITENPU_TEST_SLOW" not in os.environ:
         pytest.skip("takes minutes; set LITENPU_TEST_SLOW=1")
+
+
+@pytest.fixture
+def scale():
+    """How many times the usual number of random cases to run."""
+    return int(os.environ.get("LITENPU_TEST_SCALE", "1"))

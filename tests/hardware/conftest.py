@@ -1,5 +1,3 @@
-import os
-
 import pytest
 
 from support.bench import ALL_CONFIGS, Bench
@@ -11,9 +9,3 @@ def bench(request):
     model = Bench(ALL_CONFIGS[getattr(request, "param", "small")], seed=len(request.node.name))
     yield model
     model.close()
-
-
-@pytest.fixture
-def scale():
-    """How many times the usual number of random cases to run."""
-    return int(os.environ.get("LITENPU_TEST_SCALE", "1"))

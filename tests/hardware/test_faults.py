@@ -145,6 +145,34 @@ def test_abort_at_any_cycle(bench, image, rng, scale):
         np.testing.assert_equal(bench.run(image, Conditions()), expected)
 
 
+@pytest.mark.parametrize("periods", [(8, 5), (1, 23), (23, 1)])
+@pytest.mark.parametrize(
+    ("settings", "fault"),
+    [
+        ({}, Fault.NONE),
+        ({"cycle_limit": 700}, Fault.TIMEOUT),
+        ({"window_end": 0}, Fault.READ_OUTSIDE),
+    ],
+)
+def test_start_in_the_cycle_after_done_with_either_clock_far_faster(
+    bench, image, periods, settings, fault
+):
+    expected = bench.run(image, Conditions())
+    bench.attach(image.bytes, Conditions(*periods))
+    bench.start(**image.settings | settings)
+    assert bench.wait(LIMIT) and bench["status_fault"] == fault
+    image.bytes[:] = image.before
+    assert ending(bench, image) == (Fault.NONE, 0)
+    np.testing.assert_equal(image.outputs(), expected)
+
+
+def test_reset_in_the_middle_of_a_run(bench, image):
+    bench.start(**image.settings)
+    assert not bench.wait(900)
+    bench.reset()
+    assert not bench["status_busy"]
+
+
 def test_abort_while_idle_is_ignored(bench, image):
     bench["control_abort"] = 1
     assert not bench.wait(300)

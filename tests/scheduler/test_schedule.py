@@ -1,14 +1,17 @@
 """What the scheduler chooses, and what it refuses."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 from litenpu import Error
 from litenpu.commands import Convolve, Opcode, Transfer, decode, encode
 from litenpu.config import CONFIGS, Config
-from litenpu.graph import Concat
+from litenpu.graph import Concat, Part
 from litenpu.scheduler import schedule
-from support.random_graphs import Builder, random_graph
+from support.bench import ALL_CONFIGS
+from support.random_graphs import Builder, cases, random_graph, random_outlier
 
 FULL = CONFIGS["xc7z100"]
 
@@ -109,3 +112,45 @@ def test_a_sum_replaces_a_term_that_is_needed_no_more():
     first = same(net, "input", 64)  # Two such maps fit on chip, and three do not.
     total = net.add(first, same(net, first, 64))
     assert schedule(net.graph(same(net, total, 16)), FULL).scratch_bytes == 0
+
+
+def test_windows_whose_coordinates_would_wrap_round_are_refused():
+    net = builder(8, 9, 2)
+    output = net.conv("input", 8, kernel=(3, 1), size=(9, 2), dilation=(65535, 1))
+    with pytest.raises(Error, match=f"{output}: its windows span 131,079 pixels"):
+        schedule(net.graph(output), FULL)
+
+
+def test_hopeless_layer_is_refused_before_its_commands_are_written(monkeypatch):
+    monkeypatch.delattr("litenpu.scheduler.emit")
+    net = builder(2048, 200, 200)
+    with pytest.raises(Error, match="over 262,144 commands"):
+        schedule(net.graph(same(net, "input", 128)), ALL_CONFIGS["odd"])
+
+
+def test_map_with_more_groups_than_a_command_can_count():
+    net = builder(8, 400, 400)
+    maps = ["input"]
+    for _ in range(3):
+        maps.append(net.max_pool(maps[-1], (1, 1), (400, 400)))
+    plan = schedule(net.graph(*maps[1:]), replace(CONFIGS["small"], banks=31, bank_depth=65536))
+    assert sum(one.groups for one in convolutions(plan) if one.layer == 1) == 400 * 400 // 2
+
+
+def test_what_the_graph_forbids_is_refused():
+    net = builder(20, 4, 4)
+    pads = np.arange(20, dtype=np.int8)
+    output = net.conv("input", 8, kernel=(3, 3), size=(4, 4), pad_value=pads)
+    with pytest.raises(Error, match="need one pad value"):
+        schedule(net.graph(output), FULL)
+    for row, source in enumerate(["input", same(net, "input", 20)]):
+        part = Part((row, 0), (2, 1), (2, 4))
+        net.conv(source, 8, kernel=(1, 1), size=(4, 4), part=part, output="whole")
+    with pytest.raises(Error, match="its parts read different tensors"):
+        schedule(net.graph("whole"), FULL)
+
+
+@pytest.mark.parametrize("make", [random_graph, random_outlier])
+def test_any_graph_on_any_configuration_is_free_of_hazards(make, scale):
+    for _, graph, plan in cases(make, 30 * scale, cycles=10**9):
+        assert set(plan.outputs) == set(graph.outputs)

@@ -18,20 +18,18 @@ from support.verilated import POINTER, Model
 OUTCOMES = ["done", "busy", "outside memory", "beat withdrawn", "done with an access in flight"]
 GUARD_BYTES = 4 * ALIGNMENT
 
+
+def _minimal(name, pixels, channels, banks, beat_vectors, bank_depth=64, packed=True):
+    sizes = {"pixels": pixels, "channels": channels, "banks": banks, "beat_vectors": beat_vectors}
+    return Config(name=name, **sizes, bank_depth=bank_depth, weight_depth=32, packed=packed)
+
+
 ODD_CONFIGS = [
-    Config(
-        name="odd", pixels=5, channels=4, banks=5, bank_depth=64, weight_depth=32, beat_vectors=2
-    ),
-    Config(
-        name="unpacked",
-        pixels=3,
-        channels=16,
-        banks=7,
-        bank_depth=128,
-        weight_depth=32,
-        beat_vectors=4,
-        packed=False,
-    ),
+    _minimal("odd", pixels=5, channels=4, banks=5, beat_vectors=2),
+    _minimal("unpacked", 3, channels=16, banks=7, beat_vectors=4, bank_depth=128, packed=False),
+    _minimal("most-pixels", pixels=31, channels=4, banks=31, beat_vectors=4),
+    _minimal("most-channels", pixels=2, channels=32, banks=3, beat_vectors=1),
+    _minimal("longest-beat", pixels=2, channels=8, banks=9, beat_vectors=8),
 ]
 """Odd arrays with minimal buffers, on which small layers take every way of batching."""
 ALL_CONFIGS = CONFIGS | {config.name: config for config in ODD_CONFIGS}
@@ -103,6 +101,9 @@ class Bench(Model):
         for name in (*(f"control_{name}" for name, _ in CONTROL), "read_data_valid", "written"):
             self[name] = 0
         self.attach(np.zeros(0, np.uint8), Conditions())
+        self.reset()
+
+    def reset(self):
         for level in (1, 0):
             self["sys_rst"] = self["npu_rst"] = level
             self.wait(8)
@@ -142,21 +143,26 @@ class Bench(Model):
         image.assert_wrote_only_its_own()
         return image.outputs()
 
-    def assert_exact(self, graph, rng, conditions=None, values=None, step=False):
+    def assert_exact(self, graph, rng, conditions=None, values=None, step=False, plan=None):
         """Runs `graph` and compares its outputs with the reference; returns them."""
         if values is None:
             values = random_values(rng, graph.tensors[graph.input].shape)
-        image = Image(schedule(graph, self.config), values, rng)
+        image = Image(plan or schedule(graph, self.config), values, rng)
         outputs = self.run(image, conditions or Conditions.random(rng), step)
-        expected = reference.evaluate(graph, values)
-        for name, actual in outputs.items():
-            wrong = np.argwhere(actual != expected[name])
-            assert not len(wrong), f"{name}: {len(wrong)} of {actual.size} wrong, from {wrong[0]}"
+        assert_equal_to_reference(graph, values, outputs)
         return outputs
 
     def close(self):
         self.library.memory_close(self.memory)
         super().close()
+
+
+def assert_equal_to_reference(graph, values, outputs):
+    expected = reference.evaluate(graph, values)
+    assert set(outputs) == set(graph.outputs)
+    for name, actual in outputs.items():
+        wrong = np.argwhere(actual != expected[name])
+        assert not len(wrong), f"{name}: {len(wrong)} of {actual.size} wrong, from {wrong[0]}"
 
 
 def random_values(rng, shape, lowest=-128):

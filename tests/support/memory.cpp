@@ -50,6 +50,11 @@ struct Memory {
         cycle++;
         top.eval();
         bool live = !top.sys_rst;
+        if (!live) {  // A SoC's reset takes the memory controller with it.
+            reads.clear();
+            writes.clear();
+            read_held = write_held = top.read_data_valid = false;
+        }
         if ((read_held && !top.read_address_valid) || (write_held && !top.write_valid))
             return BEAT_WITHDRAWN;
         read_held = live && top.read_address_valid && !top.read_address_ready;

@@ -1,7 +1,5 @@
 // A Verilated module whose ports Python reaches by name. ports.inc lists them.
 
-#include <unistd.h>
-
 #include <cstring>
 
 #include "Vtop.h"
@@ -37,15 +35,14 @@ void model_tick(Model *model) {
     }
 }
 
+#if VM_COVERAGE
+void model_write_coverage(Model *model, const char *path) {
+    model->context.coveragep()->write(path);
+}
+#endif
+
 void model_close(Model *model) {
     model->top->final();
-#if VM_COVERAGE
-    static int models;
-    if (const char *folder = getenv("LITENPU_COVERAGE")) {
-        auto name = std::to_string(getpid()) + "-" + std::to_string(uintptr_t(&models) + models++);
-        model->context.coveragep()->write((std::string(folder) + "/" + name + ".dat").c_str());
-    }
-#endif
     delete model->top;
     delete model;
 }

@@ -1,10 +1,16 @@
 """Seeded random quantised graphs, with constants that keep the values spread out."""
 
-from itertools import product
+import itertools
+from contextlib import suppress
+from dataclasses import replace
+from unittest.mock import patch
 
 import numpy as np
 
+from litenpu import Error
 from litenpu import graph as g
+from litenpu.config import Config
+from litenpu.scheduler import MAX_SIDE, schedule
 from support.bench import random_values
 
 
@@ -99,7 +105,7 @@ class Builder:
         size = (height * step[0] + self.pick(0, 1), width * step[1] + self.pick(0, 1))
         outputs, groups = self.pick((self.channels(), 1), (channels, channels))
         shared = {}
-        for origin in product(*map(range, step)):
+        for origin in itertools.product(*map(range, step)):
             count = tuple(-((o - n) // s) for o, n, s in zip(origin, size, step, strict=True))
             kernel = self.pick(1, 2), self.pick(1, 2)
             fields = {"padding": (self.pick(0, 1), self.pick(0, 1))} | shared
@@ -116,11 +122,14 @@ class Builder:
             size, kernel, window = self.window(input_size, same=False)
         return self.add_operator(g.MaxPool, [source], (channels, *size), kernel=kernel, **window)
 
+    def pool_window(self, size):
+        kernel = tuple(min(self.pick(2, 2, 2, 1, 3), length) for length in size)
+        return kernel, tuple(length + self.pick(0, 0, 0, 1) for length in kernel)
+
     def pooled_conv(self, source):
         source = self.conv(source)
         size = self.shapes[source][1:]
-        kernel = tuple(min(self.pick(2, 2, 2, 1, 3), length) for length in size)
-        stride = tuple(length + self.pick(0, 0, 0, 1) for length in kernel)
+        kernel, stride = self.pool_window(size)
         size = [(n - k) // s + 1 for n, k, s in zip(size, kernel, stride, strict=True)]
         return self.max_pool(source, kernel, size, stride=stride)
 
@@ -128,9 +137,12 @@ class Builder:
         """A global pool or a fully connected layer."""
         return self.conv(source, outputs, groups, kernel=self.shapes[source][1:], size=(1, 1))
 
+    def factor(self):
+        return self.pick((2, 2), (2, 2), (1, 3), (3, 2))
+
     def upsample(self, source):
         channels, height, width = self.shapes[source]
-        factor = self.pick((2, 2), (2, 2), (1, 3), (3, 2))
+        factor = self.factor()
         shape = (channels, height * factor[0], width * factor[1])
         return self.add_operator(g.Upsample, [source], shape, factor=factor)
 
@@ -204,11 +216,118 @@ def random_layer(rng, largest=20):
 
 
 def random_graph(rng, largest=18):
-    builder = _start(rng, largest)
-    ends = ["input"]
-    for _ in range(rng.integers(3, 9)):
+    return _grown(_start(rng, largest), rng.integers(3, 9), 30_000, kept=0.15)
+
+
+def _grown(builder, operators, largest, kept):
+    """Only maps below `largest` values are read. A share `kept` of those are outputs as well."""
+    rng, ends = builder.rng, ["input"]
+    for _ in range(operators):
         source = builder.pick(ends[-1], ends[-1], builder.pick(*ends))
-        if np.prod(builder.shapes[source]) < 30_000:
+        if np.prod(builder.shapes[source]) < largest:
             ends.append(builder.any_operator(source))
     read = {name for operator in builder.operators for name in operator.inputs}
-    return builder.graph(*(name for name in ends if name not in read or rng.random() < 0.15))
+    return builder.graph(*(name for name in ends if name not in read or rng.random() < kept))
+
+
+class Outlier(Builder):
+    """Makes the choices that real networks seldom do."""
+
+    def window(self, size, same):
+        size, kernel, fields = super().window(size, same)
+        if same or self.rng.random() < 0.5:
+            return size, kernel, fields
+        axes = [list(axis) for axis in zip(size, kernel, *fields.values(), strict=True)]
+        taps, stride, dilation = self.pick(
+            (self.pick(13, 17, 33), 1, 1),
+            (self.pick(2, 3), 1, self.pick(6, 36, 255)),
+            (self.pick(1, 3, 8), self.pick(5, 7, 8, 15, 16, 31, 255), 1),
+        )
+        padding = self.pick(0, (taps - 1) * dilation // 2, (taps - 1) * dilation, 40, -9)
+        at = self.pick(0, 1)
+        axes[at] = [max(1, size[at] // stride + self.pick(0, 1)), taps, stride, dilation, padding]
+        size, kernel, *rest = zip(*axes, strict=True)
+        return size, kernel, dict(zip(fields, rest, strict=True))
+
+    def pool_window(self, size):
+        kernel = tuple(min(self.pick(1, 2, 3, 5, 8, 9), length) for length in size)
+        return kernel, tuple(length + self.pick(0, 0, 1, 6, 130) for length in kernel)
+
+    def factor(self):
+        return self.pick((1, 1), (4, 4), (1, 5), (7, 1), (1, 15), (3, 3))
+
+    def in_parts(self, source):
+        """Each part has pad values of its own."""
+        output = super().in_parts(source)
+        for at, one in enumerate(self.operators):
+            if one.output == output:
+                self.operators[at] = replace(one, pad_value=one.pad_value ^ np.int8(at % 128))
+        return output
+
+    def any_operator(self, source):
+        return self.pick(super().any_operator, super().any_operator, self.light, self.view)(source)
+
+    def light(self, source):
+        """With few weights and no table, so that it can run together with its neighbours."""
+        channels, *size = self.shapes[source]
+        side, groups = self.pick((1, 1), (3, channels))
+        window = {"kernel": (side, side), "size": size, "padding": (side // 2, side // 2)}
+        outputs = self.pick(3, 8, 12) if groups == 1 else channels
+        constants = replace(self.requantisation(outputs, 9), table=None)
+        return self.conv(source, outputs, groups, requantisation=constants, **window)
+
+    def view(self, source):
+        return self.pick(self.gather, self.concat, self.add, self.pooled_conv)(source)
+
+
+def random_outlier(rng, values=6000):
+    """A graph on a wide, tall, deep or square input of about `values` values."""
+    builder = Outlier(rng, (1, 1, 1))
+    short = [int(rng.integers(1, 5)) for _ in range(2)]
+    channels = builder.pick(1, 3, 3, 4, 5, 8, 17)
+    long, side = min(MAX_SIDE // 16, values // channels // short[0]), (values // channels) ** 0.5
+    builder.shapes["input"] = builder.pick(
+        (channels, short[0], long),
+        (channels, long, short[0]),
+        (int(rng.integers(60, 300)), *short),
+        (channels, *(int(side * rng.uniform(0.3, 1)) for _ in range(2))),
+    )
+    return _grown(builder, builder.pick(1, 1, 2, 3, 5, 8), 3 * values, kept=0.3)
+
+
+def cases(make, count, config=None, cycles=100_000):
+    """`count` seeded (generator, graph, schedule), for `config` or else for random ones.
+
+    A graph that would take more `cycles`, or over 1,000 commands, makes way for the next: on
+    minimal buffers a few take longer than all the others together.
+    """
+    for seed in itertools.count():
+        rng = np.random.default_rng([seed, config.macs if config else 0, *make.__name__.encode()])
+        graph, chosen = make(rng), config or random_config(rng)
+        print(f"{make.__name__} {seed} on {chosen}")  # Shown if the test fails.
+        try:
+            with patch("litenpu.scheduler.MAX_COMMANDS", 1000):
+                plan = schedule(graph, chosen)
+        except Error as error:
+            if "over 1,000 commands" in str(error):
+                continue
+            raise
+        if plan.estimated_cycles <= cycles:
+            yield rng, graph, plan
+            if not (count := count - 1):
+                return
+
+
+def random_config(rng):
+    """Any legal size, with buffers small enough for small graphs to crowd them."""
+    while True:
+        pixels = int(rng.choice([2, 3, 31, *rng.integers(2, 32, 3)]))
+        with suppress(Error):
+            return Config(
+                pixels=pixels,
+                channels=int(rng.choice([4, 8, 16, 32])),
+                banks=int(rng.choice([pixels, pixels, rng.integers(pixels, 32)])) | 1,
+                bank_depth=1 << int(rng.integers(6, 11)),
+                weight_depth=1 << int(rng.integers(5, 10)),
+                beat_vectors=1 << int(rng.integers(4)),
+            )

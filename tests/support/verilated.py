@@ -3,6 +3,8 @@
 import ctypes
 import os
 import re
+import shutil
+import uuid
 from functools import cache
 from pathlib import Path
 
@@ -14,6 +16,8 @@ from litenpu.tools import run_tool
 
 HERE = Path(__file__).parent
 POINTER = ctypes.c_void_p
+COVERAGE = os.environ.get("LITENPU_COVERAGE")
+"""A folder in which each model leaves its line counts; see `support.coverage`."""
 
 
 def _without_first_values(module):
@@ -33,7 +37,7 @@ def _library(verilog, top, glue, ports):
     command += ["-Wno-fatal", "-Wno-lint", "-Wno-style", "--output-split", "100000"]
     command += ["--output-split-cfuncs", "2000", "-CFLAGS", "-fPIC", "-LDFLAGS", "-shared"]
     command += ["-MAKEFLAGS", "OPT_FAST=-O1 OPT_SLOW=-O0 OPT_GLOBAL=-O0", "top.v", glue]
-    command += ["--coverage-line"] * ("LITENPU_COVERAGE" in os.environ)
+    command += ["--coverage-line"] * bool(COVERAGE)
 
     def make(folder):
         for name, text in sources.items():
@@ -42,9 +46,10 @@ def _library(verilog, top, glue, ports):
         run_tool(["rm", "-r", "obj_dir"], folder)
 
     inputs = [*command, *(text for _, text in sorted(sources.items()))]
-    library = ctypes.CDLL(str(cached("bench", inputs, f"Compiling {top}", make) / "model.so"))
+    build = cached("bench", inputs, f"Compiling {top}", make)
+    library = ctypes.CDLL(str(build / "model.so"))
     library.model_open.restype = library.model_port.restype = POINTER
-    return library
+    return library, build
 
 
 class Model:
@@ -52,7 +57,7 @@ class Model:
 
     def __init__(self, verilog, top, ports, glue="model.cpp", seed=1):
         self.ports = ports
-        self.library = _library(verilog, top, glue, tuple(ports))
+        self.library, self._build = _library(verilog, top, glue, tuple(ports))
         self.handle = POINTER(self.library.model_open(seed))
         self._bytes = {}
         for name, signal in ports.items():
@@ -70,6 +75,11 @@ class Model:
         port[:] = (int(value) % (1 << len(self.ports[name]))).to_bytes(len(port), "little")
 
     def close(self):
+        if COVERAGE:
+            folder = Path(COVERAGE, self._build.name)
+            folder.mkdir(parents=True, exist_ok=True)
+            shutil.copy(self._build / "top.v", folder)
+            self.library.model_write_coverage(self.handle, bytes(folder / f"{uuid.uuid4()}.dat"))
         self.library.model_close(self.handle)
 
 
