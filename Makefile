@@ -1,17 +1,29 @@
 PYTHON ?= python3
 BIN := .venv/bin
 SUBPACKAGES := cores firmware sim soc targets
-SYSTEM_PACKAGES := g++ gcc-arm-none-eabi gcc-riscv64-unknown-elf libevent-dev libjson-c-dev \
-	libnewlib-dev make python3-venv verilator yosys z3 zlib1g-dev
+SYSTEM_PACKAGES := g++ gcc-arm-none-eabi gcc-riscv64-unknown-elf libnewlib-dev \
+	make python3-venv verilator yosys z3 zlib1g-dev
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 
-.PHONY: run test accuracy lint setup system-packages
+.PHONY: run test sweep coverage mutations accuracy lint setup system-packages
 
 run: setup
 	$(BIN)/litenpu run
 
 test: setup
 	$(BIN)/pytest -n 2
+
+sweep: setup
+	LITENPU_TEST_SCALE=10 LITENPU_TEST_SLOW=1 $(BIN)/pytest tests/hardware tests/scheduler tests/formal
+
+coverage: setup
+	rm -rf build/coverage
+	LITENPU_COVERAGE=build/coverage $(BIN)/pytest tests/hardware -m 'not slow' \
+		-k 'not (odd or unpacked or soc or test_cores)'
+	PYTHONPATH=tests $(BIN)/python -m support.coverage build/coverage
+
+mutations: setup
+	PYTHONPATH=tests $(BIN)/python -m support.mutations
 
 accuracy: setup
 	PYTHONPATH=tests $(BIN)/python -m support.accuracy "$(LITENPU_TEST_DATA)"

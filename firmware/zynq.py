@@ -3,13 +3,12 @@
 No BIOS runs there, so it also holds LiteX's `sdram_init`, which calibrates the accelerator's DRAM.
 """
 
-import subprocess
 from pathlib import Path
 
 from litex.soc.integration.builder import soc_directory
 
 from litenpu.files import make_folder
-from litenpu.tools import missing, require, run_tool
+from litenpu.tools import require, require_header, run_tool
 
 SOURCES = Path(__file__).parent
 LITEX = Path(soc_directory)
@@ -32,9 +31,7 @@ FLAGS = [
 def compile_driver(include_dir: Path, out_dir: Path) -> Path:
     """Build `libnpu.a` against the headers in `include_dir`/generated."""
     require(COMPILER)
-    probe = subprocess.run([COMPILER, "-E", "-"], input=b"#include <stdio.h>", capture_output=True)
-    if probe.returncode:
-        raise missing([f"the C headers of {COMPILER}"], ["libnewlib-dev"])
+    require_header(COMPILER, "stdio.h", "libnewlib-dev")
     sources = [path for path in sorted(SOURCES.glob("*.c")) if not path.name.startswith("bios_")]
     sources += [LITEX / name for name in LITEX_SOURCES]
     includes = [f"-I{folder}" for folder in (include_dir.absolute(), *INCLUDES)]

@@ -37,6 +37,12 @@ def require(*programs: str) -> None:
         raise missing(absent, [DEBIAN_PACKAGES.get(program, program) for program in absent])
 
 
+def require_header(compiler: str, header: str, package: str) -> None:
+    source = f"#include <{header}>".encode()
+    if subprocess.run([compiler, "-E", "-"], input=source, capture_output=True).returncode:
+        raise missing([f"{header} for {compiler}"], [package])
+
+
 def search_path() -> str:
     """A PATH with this Python's own programs, such as Meson, even outside its environment."""
     return os.pathsep.join([sysconfig.get_path("scripts"), os.environ["PATH"]])

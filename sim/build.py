@@ -8,21 +8,30 @@ import json
 import os
 import pickle
 import re
+import shlex
 import shutil
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib.metadata import version
 from importlib.resources import files
 from pathlib import Path
 
+from litenpu.config import CONFIGS, Config
 from litenpu.files import make_folder
 from litenpu.firmware.headers import headers
-from litenpu.sim.cache import Inputs, cached, final_place
+from litenpu.sim.cache import Inputs, cached, final_place, plain_name
 from litenpu.sim.system import System
-from litenpu.tools import require, run_tool
+from litenpu.tools import require, require_header, run_tool
 
 GATEWARE_SOURCES = {
-    "litenpu": ["camera/limits.py", "commands.py", "config.py", "graph.py", "status.py"],
+    "litenpu": [
+        "camera/limits.py",
+        "commands.py",
+        "config.py",
+        "graph.py",
+        "integers.py",
+        "status.py",
+    ],
     "litenpu.cores": ["**/*.py"],
     "litenpu.sim": ["build.py", "soc.py", "system.py"],
     "litenpu.soc": ["**/*.py"],
@@ -65,6 +74,7 @@ class Build:
 def build(system: System, trace: bool = False) -> Build:
     """Build whatever the cache lacks. With `trace`, the model can write a waveform."""
     require("verilator", "g++", "make", "riscv64-unknown-elf-gcc", "setpriv")
+    system = replace(system, config=_renamed(system.config))
     design = _design(system)
     bios = _bios(design, system)
     return Build(_model(design, system, trace) / "model.so", bios, design / "csr.csv")
@@ -77,6 +87,12 @@ def source_files(sources: dict[str, list[str]]) -> list[Path]:
         for pattern in patterns
         for path in sorted(Path(str(files(package))).glob(pattern))
     ]
+
+
+def _renamed(config: Config) -> Config:
+    """Named after its geometry: the name goes into the Verilog, a C string and the csr.csv."""
+    name = next((name for name, named in CONFIGS.items() if named == config), "custom")
+    return replace(config, name=name)
 
 
 def _design(system: System) -> Path:
@@ -108,6 +124,8 @@ def _model(design: Path, system: System, trace: bool) -> Path:
     command += ["--trace-fst"] * trace + list(sources)
 
     def make(folder: Path) -> None:
+        if trace:
+            require_header("g++", "zlib.h", "zlib1g-dev")
         for name, text in sources.items():
             (folder / name).write_text(text)
         run_tool(command, folder)
@@ -134,7 +152,7 @@ def _self_contained(verilog: Path) -> str:
 def _bios(design: Path, system: System) -> Path:
     generated = {path.name: path.read_text() for path in sorted((design / _GENERATED).iterdir())}
     generated |= headers(system.config)  # The design's may be older than the firmware.
-    variables = generated["variables.mak"]
+    variables = generated["variables.mak"] = _with_plain_folders(generated["variables.mak"])
     tools: Inputs = [Path(__file__), *_stamps("riscv64-unknown-elf-gcc")]
 
     def make_libraries(folder: Path) -> None:
@@ -167,17 +185,23 @@ def _write_generated(folder: Path, texts: dict[str, str], here: Path) -> None:
         (folder / _GENERATED / name).write_text(text.replace(_HERE, str(here)))
 
 
+def _with_plain_folders(variables: str) -> str:
+    """LiteX's makefiles would trip on an installation under, say, "My Projects (old)"."""
+    return re.sub(r"(?m)(?<=_DIRECTORY=)/.*", lambda at: str(plain_name(Path(at[0]))), variables)
+
+
 def _packages(variables: str) -> dict[str, str]:
     """The source folder of each software package, in the order of building."""
     values = dict(line.split("=", 1) for line in variables.splitlines() if "=" in line)
-    return dict(zip(values["PACKAGES"].split(), values["PACKAGE_DIRS"].split(), strict=True))
+    return {name: values[f"{name.upper()}_DIRECTORY"] for name in values["PACKAGES"].split()}
 
 
 def _make_packages(folder: Path, names: list[str]) -> None:
     sources = _packages((folder / _GENERATED / "variables.mak").read_text())
+    python = f"PYTHON={shlex.quote(sys.executable)}"
     for name in names:
         (folder / "software" / name).mkdir()
-        _make(folder / "software" / name, f"{sources[name]}/Makefile", f"PYTHON={sys.executable}")
+        _make(folder / "software" / name, f"{sources[name]}/Makefile", python)
 
 
 def _make(folder: Path, makefile: str, *variables: str) -> None:

@@ -3,6 +3,7 @@
 import os
 import shutil
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from hashlib import sha256
 from pathlib import Path
 
@@ -49,6 +50,14 @@ def final_place(work: Path) -> Path:
     return work.with_suffix("")
 
 
+def plain_name(folder: Path) -> Path:
+    """A link to `folder`, whose path holds nothing that make or a shell would take apart."""
+    link = cache_folder("sim/links") / _digest([str(folder)])
+    with explained("create", link), suppress(FileExistsError):
+        link.symlink_to(folder)
+    return link
+
+
 def _make_once(product: Path, inputs: Inputs, make: Callable[[Path], None]) -> None:
     if len(str(product).split()) > 1:
         raise Error(
@@ -76,5 +85,7 @@ def _prune(folder: Path) -> None:
         products = [path for path in folder.iterdir() if not path.suffix]
         for product in sorted(products, key=os.path.getmtime)[:-KEPT]:
             # Renamed first, so that an interruption leaves no incomplete product.
-            shutil.rmtree(product.rename(product.with_suffix(".old")))
+            product.rename(product.with_suffix(".old"))
             product.with_suffix(".lock").unlink(missing_ok=True)
+        for remains in list(folder.glob("*.old")):
+            shutil.rmtree(remains)

@@ -99,6 +99,13 @@ def test_the_least_recently_used_products_go(empty_cache, monkeypatch):
     assert [key for key, product in products.items() if product.exists()] == ["a", "c"]
 
 
+def test_an_interrupted_removal_is_finished_later(empty_cache):
+    product = cache.cached("kind", ["a"], "", write_file)
+    remains = product.rename(product.with_suffix(".old"))
+    cache.cached("kind", ["b"], "", write_file)
+    assert not remains.exists()
+
+
 def test_a_failing_tool_is_quoted(tmp_path):
     with pytest.raises(Error, match=r"(?s)sh failed.*the reason"):
         tools.run_tool(["sh", "-c", "echo the reason; exit 1"], tmp_path)
@@ -110,6 +117,21 @@ def test_a_missing_tool_is_named(tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", str(tmp_path))
     with pytest.raises(Error, match=r"apt-get install verilator$"):
         build.build(SYSTEMS["small"])
+
+
+def test_a_missing_header_is_named():
+    with pytest.raises(Error, match=r"absent.h for g\+\+.*apt-get install libabsent-dev$"):
+        tools.require_header("g++", "absent.h", "libabsent-dev")
+
+
+def test_make_never_sees_where_litenpu_is_installed(empty_cache, tmp_path):
+    folder = tmp_path / "My Projects (é)"
+    folder.mkdir()
+    (folder / "Makefile").write_text("all:\n\t@echo built\n")
+    (tmp_path / "top.mk").write_text(
+        build._with_plain_folders(f"LIB_DIRECTORY={folder}\ninclude $(LIB_DIRECTORY)/Makefile\n")
+    )
+    assert tools.run_tool(["make", "-f", "top.mk"], tmp_path).endswith("built\n")
 
 
 def test_a_cached_build_runs_no_tool(monkeypatch):
@@ -163,6 +185,13 @@ def test_another_configuration_is_compiled_again(monkeypatch):
     stop_at(monkeypatch, "verilator")
     with pytest.raises(Rebuilt):
         build.build(replace(SYSTEMS["small"], config=replace(SMALL, bank_depth=128)))
+
+
+def test_another_name_for_a_configuration_builds_nothing(monkeypatch):
+    first = build.build(SYSTEMS["small"])
+    monkeypatch.setattr(build, "run_tool", None)
+    renamed = replace(SMALL, name='small,pixels=2,"')
+    assert build.build(replace(SYSTEMS["small"], config=renamed)) == first
 
 
 def test_an_edit_that_keeps_the_verilog_compiles_nothing(monkeypatch, tmp_path):

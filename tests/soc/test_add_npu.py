@@ -37,6 +37,13 @@ def test_one_call_brings_registers_interrupt_verilog_and_software(tmp_path):
     assert str(core) in [source for source, *_ in soc.platform.sources]
 
 
+def test_a_folder_that_litex_cannot_build_in_is_named(tmp_path):
+    soc = plain_soc()
+    add_npu(soc, "small")
+    with pytest.raises(Error, match=r"a space in the path .*My Projects"):
+        Builder(soc, output_dir=tmp_path / "My Projects").build()
+
+
 def test_a_soc_without_a_cpu_builds(tmp_path):
     soc = plain_soc(cpu_type=None, with_uart=False)
     add_npu(soc, "small")
@@ -57,3 +64,11 @@ def test_a_soc_without_a_cpu_builds(tmp_path):
 def test_refusals(options, arguments, message):
     with pytest.raises(Error, match=message):
         add_npu(plain_soc(**options), **arguments)
+
+
+def test_a_big_endian_cpu_is_refused():
+    """Its checksums over words would hold, and it would read every output byte from elsewhere."""
+    soc = plain_soc()
+    soc.cpu.endianness = "big"
+    with pytest.raises(Error, match="little-endian"):
+        add_npu(soc, "small")
