@@ -8,10 +8,11 @@ from litenpu.commands import Command, Region, encode
 from litenpu.config import ALIGNMENT, Config
 from litenpu.errors import Error
 from litenpu.graph import Graph
+from litenpu.integers import ceil_div, padded
 from litenpu.schedule import Placement, Schedule
 from litenpu.scheduler import chaining, cost, hazards, lanes, residency, rewrites
 from litenpu.scheduler.emission import emit, resident_buffer
-from litenpu.scheduler.layers import Layer, ceil_div, round_up
+from litenpu.scheduler.layers import Layer
 from litenpu.scheduler.lowering import Lowering
 from litenpu.scheduler.residency import Residency
 from litenpu.scheduler.splitting import split_sums
@@ -62,7 +63,7 @@ def schedule(graph: Graph, config: Config, keep: Iterable[str] = ()) -> Schedule
     return Schedule(
         config=config,
         commands=commands,
-        weights=b"".join(d.ljust(round_up(len(d), ALIGNMENT), b"\0") for d in transfers.constants),
+        weights=b"".join(padded(data, ALIGNMENT) for data in transfers.constants),
         input=rewrites.unflattened(transfers.input, input_shape),
         outputs={name: placements[name] for name in outputs},
         output_bytes=transfers.sizes[Region.OUTPUT],

@@ -4,8 +4,9 @@ import numpy as np
 
 from litenpu.config import PIXEL_BYTES, Config
 from litenpu.graph import Conv, Int8
+from litenpu.integers import ceil_div, round_up
 from litenpu.scheduler import folding, packing
-from litenpu.scheduler.layers import Axis, Pass, ceil_div, round_up
+from litenpu.scheduler.layers import Axis, Pass
 from litenpu.scheduler.packing import Slots
 
 

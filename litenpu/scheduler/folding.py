@@ -6,8 +6,9 @@ import numpy as np
 
 from litenpu.config import PIXEL_BYTES, Config
 from litenpu.graph import Int8
+from litenpu.integers import ceil_div
 from litenpu.scheduler import packing
-from litenpu.scheduler.layers import Axis, ceil_div
+from litenpu.scheduler.layers import Axis
 
 
 def span(config: Config) -> int:

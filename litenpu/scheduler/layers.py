@@ -7,14 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from litenpu.graph import Int8
-
-
-def ceil_div(value: int, divisor: int) -> int:
-    return -(-value // divisor)
-
-
-def round_up(value: int, multiple: int) -> int:
-    return ceil_div(value, multiple) * multiple
+from litenpu.integers import ceil_div
 
 
 def batches(whole: range, size: int) -> list[range]:

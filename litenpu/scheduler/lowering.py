@@ -25,8 +25,9 @@ from litenpu.graph import (
     Requantisation,
     Upsample,
 )
+from litenpu.integers import ceil_div
 from litenpu.scheduler import convolutions, folding, packing, rewrites
-from litenpu.scheduler.layers import Axis, Fold, Layer, Map, Pass, Planes, ceil_div, overlap
+from litenpu.scheduler.layers import Axis, Fold, Layer, Map, Pass, Planes, overlap
 from litenpu.scheduler.packing import Slots
 
 MAX_FUSED_POOL = 1 << layout(Convolve)["pool_width"].bits

@@ -8,8 +8,8 @@ import numpy as np
 
 from litenpu.config import PIXEL_BYTES, Config
 from litenpu.graph import Concat, Conv, Graph, MaxPool, Operator
+from litenpu.integers import ceil_div
 from litenpu.schedule import Placement
-from litenpu.scheduler.layers import ceil_div
 
 
 def uses(graph: Graph, outputs: list[str]) -> Counter[str]:

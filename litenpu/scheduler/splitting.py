@@ -5,8 +5,9 @@ again for every group, so this is slow, but it has no limit.
 """
 
 from litenpu.errors import Error
+from litenpu.integers import ceil_div, round_up
 from litenpu.scheduler import folding
-from litenpu.scheduler.layers import Box, Pass, ceil_div, round_up
+from litenpu.scheduler.layers import Box, Pass
 from litenpu.scheduler.tiling import Tiler, Tiling
 
 

@@ -8,8 +8,9 @@ from functools import cache
 from itertools import groupby, pairwise
 
 from litenpu.config import Config
+from litenpu.integers import ceil_div
 from litenpu.scheduler import cost, folding, lanes
-from litenpu.scheduler.layers import Box, Layer, Map, batches, ceil_div
+from litenpu.scheduler.layers import Box, Layer, Map, batches
 
 COMFORTABLE_GROUPS = 16
 """A batch of this many groups takes longer than loading its weights, and hides its commands."""

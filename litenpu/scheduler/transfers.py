@@ -5,9 +5,10 @@ from dataclasses import dataclass
 from litenpu.commands import TABLE_BYTES, Opcode, Region, Transfer
 from litenpu.config import ALIGNMENT, PIXEL_BYTES, Config
 from litenpu.graph import Int8
+from litenpu.integers import ceil_div, round_up
 from litenpu.schedule import Placement
 from litenpu.scheduler import folding
-from litenpu.scheduler.layers import Box, Map, Planes, ceil_div, round_up
+from litenpu.scheduler.layers import Box, Map, Planes
 from litenpu.scheduler.stream import Span, Stream
 
 

@@ -11,6 +11,7 @@ from litenpu.commands import COMMAND_BYTES, Region
 from litenpu.config import ALIGNMENT, CONFIGS, Config
 from litenpu.cores import accelerator
 from litenpu.cores.ports import CONTROL, Ports
+from litenpu.integers import round_up
 from litenpu.scheduler import schedule
 from litenpu.status import Fault
 from support.verilated import POINTER, Model
@@ -66,7 +67,7 @@ class Image:
         self.regions, end = {}, GUARD_BYTES
         for name, size in sizes.items():
             self.regions[name] = slice(end, end + size)
-            end += -(-size // ALIGNMENT) * ALIGNMENT + GUARD_BYTES
+            end += round_up(size, ALIGNMENT) + GUARD_BYTES
         self.bytes = np.frombuffer(bytearray(rng.bytes(end)), np.uint8)
         contents = {"queue": plan.commands, Region.INPUT: plan.input.pack(values)}
         for name, data in (contents | {Region.WEIGHTS: plan.weights}).items():

@@ -11,6 +11,7 @@ from pathlib import Path
 from migen.fhdl.structure import wrap
 
 from litenpu.cores import block
+from litenpu.integers import round_up
 from litenpu.sim.cache import cached
 from litenpu.tools import run_tool
 
@@ -62,7 +63,7 @@ class Model:
         self._bytes = {}
         for name, signal in ports.items():
             bits = len(signal)
-            size = next((n for n in (1, 2, 4, 8) if 8 * n >= bits), -(-bits // 32) * 4)
+            size = next((n for n in (1, 2, 4, 8) if 8 * n >= bits), round_up(bits, 32) // 8)
             address = self.library.model_port(self.handle, name.encode())
             self._bytes[name] = (ctypes.c_uint8 * size).from_address(address)
 
