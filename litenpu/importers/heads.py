@@ -5,8 +5,10 @@ from math import prod
 
 import numpy as np
 
+from litenpu.decoding import softmax
 from litenpu.errors import Error
 from litenpu.heads import Channels, Grid, Head, HeadKind, anchor_grids
+from litenpu.interface import Interface
 from litenpu.model import Model
 from litenpu.network import Network
 
@@ -61,6 +63,23 @@ def classifier(network: Network) -> Head | None:
     if size != [1, 1] or classes == 1:
         return None
     return Head(kind=HeadKind.CLASSIFIER, classes=classes, logits=Channels(tensor))
+
+
+def evident_head(network: Network, interface: Interface) -> Head:
+    """A classifier, if the model's one output is a vector, its softmax or its best index."""
+    head = classifier(network)
+    if not head or len(interface.ports) > 1 or len(interface.outputs) > 1:
+        return Head()
+    logits = np.random.default_rng(0).normal(size=head.classes)
+    try:
+        maps = {network.outputs[0]: logits.astype(np.float32)[:, None, None]}
+        (found,) = map(np.ravel, interface.results(maps).values())
+    except Error:  # The tail takes only some values.
+        return Head()
+    scores = softmax(logits)
+    readings = map(np.ravel, (logits, scores, np.log(scores), logits.argmax()))
+    agrees = any(found.shape == x.shape and np.allclose(found, x, 1e-3, 1e-6) for x in readings)
+    return head if agrees else Head()
 
 
 def _anchored(

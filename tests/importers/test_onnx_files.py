@@ -6,9 +6,11 @@ import numpy as np
 import onnx
 import pytest
 from onnx import TensorProto, helper, numpy_helper
+from PIL import Image
 
 import litenpu
 from litenpu import importers
+from litenpu.heads import HeadKind
 from support.onnx_models import (
     Net,
     assert_same,
@@ -134,6 +136,36 @@ def test_an_input_of_bytes(tmp_path):
     net.conv(net.Div(net.Cast("x", to=TensorProto.FLOAT), 255.0), 3, 4, 3)
     x = net.rng.integers(256, size=net.shape, dtype=np.uint8)
     assert_same(checked(net.save(tmp_path), x).evaluator()(x), expected(net.save(tmp_path), x))
+
+
+@pytest.mark.parametrize(("element", "lowest"), [(TensorProto.UINT8, 0), (TensorProto.INT8, -128)])
+def test_an_input_of_bytes_takes_a_photos_pixels_whole(element, lowest, tmp_path):
+    net = Net(1, 3, 6, 8, element=element)
+    net.conv(net.Div(net.Cast("x", to=TensorProto.FLOAT), 255.0), 3, 4, 3)
+    path, pixels = net.save(tmp_path), net.rng.integers(256, size=(6, 8, 3), dtype=np.uint8)
+    x = pixels.transpose(2, 0, 1)[None].astype(int) + lowest
+    wanted = expected(path, x.astype(helper.tensor_dtype_to_np_dtype(element)))
+    photo = Image.fromarray(pixels)
+    with litenpu.Session(litenpu.compile(path, [photo], "small"), "reference") as session:
+        assert_same(session.run_image(photo).outputs, wanted, 0.03)
+
+
+@pytest.mark.parametrize(
+    ("tail", "kind"),
+    [
+        (lambda net, x: x, HeadKind.CLASSIFIER),
+        (lambda net, x: net.Softmax(x), HeadKind.CLASSIFIER),
+        (lambda net, x: net.LogSoftmax(x), HeadKind.CLASSIFIER),
+        (lambda net, x: net.ArgMax(x, axis=1), HeadKind.CLASSIFIER),
+        (lambda net, x: net.Sigmoid(x), HeadKind.NONE),
+        (lambda net, x: net.Softmax(net.Slice(x, [1], [5], [1])), HeadKind.NONE),
+    ],
+    ids=["logits", "softmax", "log", "best", "many-labels", "without-background"],
+)
+def test_a_vector_is_ranked_only_if_the_model_reads_it_so(tail, kind, tmp_path):
+    net = classifier()
+    path = net.save(tmp_path, tail(net, net.nodes[-1].output[0]))
+    assert importers.load(path).head.kind is kind
 
 
 def test_a_signal_in_one_dimension(tmp_path):

@@ -15,9 +15,8 @@ from numpy.typing import ArrayLike
 from litenpu import runtime
 from litenpu.errors import Error, about
 from litenpu.graph import Pair
-from litenpu.heads import Head
 from litenpu.importers import limits
-from litenpu.importers.heads import classifier
+from litenpu.importers.heads import evident_head
 from litenpu.importers.onnx.graph import Graph
 from litenpu.importers.onnx.inputs import fixed_shape, input_port
 from litenpu.importers.onnx.partition import partition
@@ -25,7 +24,14 @@ from litenpu.importers.onnx.reading import read
 from litenpu.interface import Interface
 from litenpu.model import Model, Runner
 from litenpu.network import Floats
+from litenpu.preprocessing import MODES, Preprocessing
 from litenpu.runtime import well_formed
+
+_PIXELS: dict[int, Preprocessing] = {
+    onnx.TensorProto.UINT8: Preprocessing(scale=(1.0,)),
+    onnx.TensorProto.INT8: Preprocessing(mean=(128.0,), scale=(1.0,)),
+}
+"""An input of bytes takes a photo's pixels whole."""
 
 
 def load(path: Path, sample: Sequence[int] | None = None, size: Pair | None = None) -> Model:
@@ -40,14 +46,18 @@ def load(path: Path, sample: Sequence[int] | None = None, size: Pair | None = No
             height, width = source.map_shape[1:]
             raise Error(f"its input is fixed at {width}x{height}, not {size[1]}x{size[0]}")
         network, interface = partition(graph, source)
-    gives_one = len(interface.ports) == len(interface.outputs) == 1
     return Model(
         name=path.stem,
         network=network,
         interface=interface,
-        head=(gives_one and classifier(network)) or Head(),
+        preprocessing=_PIXELS.get(_element(model)) if source.map_shape[0] in MODES else None,
+        head=evident_head(network, interface),
         original=partial(_original, path, model, interface),
     )
+
+
+def _element(model: onnx.ModelProto) -> int:
+    return model.graph.input[0].type.tensor_type.elem_type
 
 
 def _original(path: Path, model: onnx.ModelProto, interface: Interface) -> Runner:
@@ -55,7 +65,7 @@ def _original(path: Path, model: onnx.ModelProto, interface: Interface) -> Runne
     with well_formed(verdict):
         session = runtime.session(runtime.versioned(model.graph, model.opset_import[0].version))
     port, outputs = interface.input, list(interface.outputs)
-    dtype = onnx.helper.tensor_dtype_to_np_dtype(model.graph.input[0].type.tensor_type.elem_type)
+    dtype = onnx.helper.tensor_dtype_to_np_dtype(_element(model))
 
     def run(x: ArrayLike) -> dict[str, Floats]:
         with well_formed(verdict):
