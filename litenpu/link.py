@@ -76,7 +76,8 @@ class Bus(Protocol):
 class Link:
     """Registers go by their names without `npu_`; addresses count from the start of DRAM."""
 
-    def __init__(self, bus: Bus, address_map: AddressMap) -> None:
+    def __init__(self, bus: Bus, address_map: AddressMap, write_words: int = BURST_WORDS) -> None:
+        self._write_words = write_words
         self.bus = bus
         self.map = address_map
 
@@ -85,7 +86,8 @@ class Link:
 
     def set(self, register: str, *words: int) -> None:
         """Further words go to the registers that follow."""
-        self.bus.write(self.map.register(f"npu_{register}"), list(words))
+        for at, burst in self._bursts(self.map.register(f"npu_{register}"), words):
+            self.bus.write(at, burst)
 
     def read(self, address: int, size: int) -> bytes:
         self.map.check_memory(address, size)
@@ -99,13 +101,16 @@ class Link:
         if address % 4 or len(data) % 4:
             raise Error(f"a bridge writes whole words, not {len(data)} bytes at {address:#x}")
         words = [word for (word,) in struct.iter_unpack("<I", data)]
-        for first in track(range(0, len(words), BURST_WORDS), "Uploading"):
-            at = self.map.memory.base + address + 4 * first
-            self.bus.write(at, words[first : first + BURST_WORDS])
+        for at, burst in track(self._bursts(self.map.memory.base + address, words), "Uploading"):
+            self.bus.write(at, burst)
             # Writes get no answer, so this keeps the pace, and notices a dead link.
-            if self.bus.read(at, 1) != [words[first]]:
+            if self.bus.read(at, 1) != burst[:1]:
                 raise Error(f"the DRAM at {at:#x} does not keep data; has the BIOS initialised it?")
         self._flush_cache()
+
+    def _bursts(self, address: int, words: Sequence[int]) -> list[tuple[int, list[int]]]:
+        starts = range(0, len(words), self._write_words)
+        return [(address + 4 * at, list(words[at : at + self._write_words])) for at in starts]
 
     def _read_words(self, address: int, count: int) -> Sequence[int]:
         start = self.map.memory.base + address

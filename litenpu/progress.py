@@ -23,9 +23,9 @@ def say(message: str) -> None:
     tqdm.write(printable(message), file=sys.stderr)
 
 
-def track(items: Iterable[T], description: str, total: int | None = None) -> Iterable[T]:
+def track(items: Iterable[T], description: str) -> Iterable[T]:
     """Iterate, with a bar if standard error is a terminal."""
-    return tqdm(items, description, total, leave=False, delay=QUIET_SECONDS, disable=None)
+    return tqdm(items, description, leave=False, delay=QUIET_SECONDS, disable=None)
 
 
 @contextmanager

@@ -12,14 +12,14 @@ from litenpu.backend import Frame, Mode
 from litenpu.errors import Error
 from litenpu.files import PathLike
 from litenpu.graph import Int8
-from litenpu.link import AddressMap, Link
+from litenpu.link import BURST_WORDS, AddressMap, Link
 from litenpu.program import Program
 from litenpu.sequencer import Sequencer
 
 HOST, PORT, CSR_CSV = "localhost", 1234, "csr.csv"
 """The defaults of LiteX's own tools."""
 ANSWER_SECONDS = 10.0
-WRITE_WORDS = 16
+UDP_WORDS = 16
 """litex_server hands a write on whole, and by default a SoC's Etherbone hangs on a longer one."""
 
 
@@ -40,6 +40,7 @@ class _Client(RemoteClient):
         with self._guarded():
             # Otherwise a read that follows a write waits for a delayed acknowledgement.
             self.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            self.over_udp = self.socket.recv(128, socket.MSG_PEEK).startswith(b"CommUDP")
             self._receive_server_info()
 
     def receive_packet(self, connection: socket.socket, address_bytes: int) -> bytes:
@@ -54,8 +55,7 @@ class _Client(RemoteClient):
 
     def write(self, address: int, words: list[int]) -> None:
         with self._guarded():
-            for first in range(0, len(words), WRITE_WORDS):
-                super().write(address + 4 * first, words[first : first + WRITE_WORDS])
+            super().write(address, words)
 
     @contextmanager
     def _guarded(self) -> Iterator[None]:
@@ -82,7 +82,8 @@ class RemoteLink(Link):
     ) -> None:
         address_map = AddressMap.load(csr_csv)
         self._client = _Client(host, port, csr_csv, timeout)
-        super().__init__(self._client, address_map)
+        write_words = UDP_WORDS if self._client.over_udp else BURST_WORDS
+        super().__init__(self._client, address_map, write_words)
 
     def __enter__(self) -> Self:
         return self

@@ -180,7 +180,7 @@ class Session:
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, *exception: object) -> None:
+    def __exit__(self, *_: object) -> None:
         self.close()
 
     def _run(self, values: NDArray[np.float32], decode: bool) -> tuple[Result, decoding.Maps]:

@@ -10,7 +10,7 @@ from litex.soc.integration.soc import LiteXSoC
 from litex.tools.remote.etherbone import EtherboneIPC, EtherbonePacket
 from migen import run_simulation
 
-from litenpu.remote import WRITE_WORDS, RemoteLink
+from litenpu.remote import UDP_WORDS, RemoteLink
 
 CSR_CSV = """csr_register,npu_control,0x1000,1,rw
 constant,config_csr_data_width,32,,
@@ -19,7 +19,7 @@ memory_region,main_ram,0x40000000,4096,cached
 """
 
 
-@pytest.mark.parametrize(("words", "written"), [(WRITE_WORDS, WRITE_WORDS), (32, 0)])
+@pytest.mark.parametrize(("words", "written"), [(UDP_WORDS, UDP_WORDS), (32, 0)])
 def test_litexs_default_etherbone_takes_only_short_writes(words, written):
     depth = inspect.signature(LiteXSoC.add_etherbone).parameters["buffer_depth"].default
     receiver, seen = LiteEthEtherboneRecordReceiver(depth), []
@@ -39,7 +39,7 @@ def test_litexs_default_etherbone_takes_only_short_writes(words, written):
     assert sum(seen) == written
 
 
-def test_a_long_write_goes_out_in_short_ones(tmp_path):
+def test_a_long_write_goes_over_udp_in_short_ones(tmp_path):
     def serve():
         with server.accept()[0] as connection:
             connection.sendall(b"CommUDP")
@@ -48,11 +48,11 @@ def test_a_long_write_goes_out_in_short_ones(tmp_path):
                 writes = packet.records[0].writes
                 received.append((writes.base_addr, writes.get_datas()))
 
-    received, words = [], list(range(WRITE_WORDS + 3))
+    received, words = [], list(range(UDP_WORDS + 3))
     (tmp_path / "csr.csv").write_text(CSR_CSV)
     with socket.create_server(("127.0.0.1", 0)) as server:
         (thread := threading.Thread(target=serve, daemon=True)).start()
         with RemoteLink("127.0.0.1", server.getsockname()[1], tmp_path / "csr.csv") as link:
             link.set("control", *words)
         thread.join(30)
-    assert received == [(0x1000, words[:-3]), (0x1000 + 4 * WRITE_WORDS, words[-3:])]
+    assert received == [(0x1000, words[:-3]), (0x1000 + 4 * UDP_WORDS, words[-3:])]
