@@ -8,5 +8,6 @@ def milliseconds(cycles: int, frequency: int = NPU_CLK_FREQ) -> float:
     return 1e3 * cycles / frequency
 
 
-def duration(cycles: int) -> str:
-    return f"{cycles:,} cycles ({milliseconds(cycles):.3f} ms at {NPU_CLK_FREQ / 1e6:g} MHz)"
+def duration(cycles: int, frequency: int = NPU_CLK_FREQ) -> str:
+    time = milliseconds(cycles, frequency)
+    return f"{cycles:,} cycles ({time:.3f} ms at {frequency / 1e6:g} MHz)"

@@ -29,8 +29,8 @@ UNSAVED = {"saved": False}
 class Program:
     name: str
     config: Config
-    graph: Graph
-    interface: Interface
+    graph: Graph = field(repr=False)
+    interface: Interface = field(repr=False)
     macs: int
     """The model's own multiply-accumulates."""
     preprocessing: Preprocessing | None = None

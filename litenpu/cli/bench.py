@@ -11,8 +11,8 @@ from litenpu import compiler, sources, zoo
 from litenpu.backend import Mode
 from litenpu.benchmarks import GOALS, TARGET_CONFIG, measure
 from litenpu.cli import complain, options
-from litenpu.clocks import NPU_CLK_FREQ, milliseconds
-from litenpu.config import get_config
+from litenpu.clocks import milliseconds
+from litenpu.config import DEFAULT_CONFIG, get_config
 from litenpu.errors import Error
 from litenpu.program import Program
 from litenpu.session import open_backend
@@ -43,21 +43,23 @@ def execute(arguments: argparse.Namespace) -> None:
     for network in networks:
         if network not in zoo.BENCH | zoo.KNOWN and not Path(network).is_file():
             raise Error(f"unknown network {network!r}; choose from {', '.join(zoo.BENCH)}")
-    config = options.config_from(arguments)
+    config, clock = options.config_from(arguments), options.clock_from(arguments)
+    on_target = get_config(config or DEFAULT_CONFIG) == get_config(TARGET_CONFIG)
+    has_goal = on_target and not arguments.size and not GOALS.keys().isdisjoint(networks)
     if not arguments.json:
         heading = ROW.format("network", "MACs", "cycles", "ms", "utilisation", "exact", "estimate")
-        print(heading + f"{'step mode':>12}" * arguments.step + "  target; best published")
+        heading += f"{'step mode':>12}" * arguments.step + "  target; best published" * has_goal
+        print(heading)
     wrong = []
     for network in networks:
         program = compiler.compile(network, None, config, size=arguments.size, timing=True)
         row = {"network": network} | run(program, arguments)
-        has_goal = not arguments.size and program.config == get_config(TARGET_CONFIG)
-        line = json.dumps(row) if arguments.json else in_words(row, program, has_goal)
+        line = json.dumps(row) if arguments.json else in_words(row, program, clock, has_goal)
         print(line, flush=True)
         if not row["exact"]:
             wrong.append(network)
     if not arguments.json:
-        print(f"Milliseconds assume a clock of {NPU_CLK_FREQ / 1e6:g} MHz.")
+        print(f"Milliseconds assume a clock of {clock / 1e6:g} MHz.")
     if wrong:
         raise Error(f"not exact: {', '.join(wrong)}")
 
@@ -80,12 +82,12 @@ def run(program: Program, arguments: argparse.Namespace) -> dict[str, Any]:
     } | ({"step_cycles": results[Mode.STEP].cycles} if arguments.step else {})
 
 
-def in_words(row: dict[str, Any], program: Program, has_goal: bool) -> str:
+def in_words(row: dict[str, Any], program: Program, clock: int, has_goal: bool) -> str:
     line = ROW.format(
         printable(row["network"]),
         f"{row['macs']:,}",
         f"{row['cycles']:,}",
-        f"{milliseconds(row['cycles']):.3f}",
+        f"{milliseconds(row['cycles'], clock):.3f}",
         f"{row['utilisation']:.1%}",
         "yes" if row["exact"] else "NO",
         f"{program.schedule.estimated_cycles:,}",

@@ -9,8 +9,10 @@ from typing import Any
 
 from litenpu import compiler
 from litenpu.backend import BACKENDS, DEFAULT_BACKEND
+from litenpu.clocks import NPU_CLK_FREQ
 from litenpu.config import CONFIGS, DEFAULT_CONFIG, Config, get_config
 from litenpu.errors import Error
+from litenpu.link import AddressMap
 from litenpu.options import HEADS, Options
 from litenpu.preprocessing import ORDERS, RESIZES
 from litenpu.program import Program, spell
@@ -148,6 +150,17 @@ def config_from(arguments: argparse.Namespace) -> Config | None:
         return Config(name=spell(geometry), **geometry)
     except Error as error:
         raise Error("no accelerator answers; is this the SoC's own --csr-csv?") from error
+
+
+def clock_from(arguments: argparse.Namespace) -> int:
+    """The accelerator's frequency: a remote SoC was built for one of its own."""
+    if arguments.backend != "remote":
+        return NPU_CLK_FREQ
+
+    from litenpu.remote import CSR_CSV
+
+    constants = AddressMap.load(arguments.csr_csv or CSR_CSV).constants
+    return constants.get("npu_clock_frequency", NPU_CLK_FREQ)
 
 
 def options_from(arguments: argparse.Namespace, **more: Any) -> Options:

@@ -55,7 +55,8 @@ def execute(arguments: argparse.Namespace) -> None:
     else:
         print(in_words(layers, program))
         print("Counters:", ", ".join(f"{name} {n:,}" for name, n in frame.counters.items()))
-    title = f"{program.name} on {program.config.name}: {duration(frame.cycles)}"
+    time = duration(frame.cycles, options.clock_from(arguments))
+    title = f"{program.name} on {program.config.name}: {time}"
     for suffix, content in (
         ("profile.png", chart(layers, title)),
         ("timeline.json", timeline.perfetto(spans, program.schedule.layers)),

@@ -8,7 +8,7 @@ from typing import Any
 from litenpu import compiler, images
 from litenpu.backend import Mode
 from litenpu.cli import complain, options
-from litenpu.clocks import SYS_CLK_FREQ, duration, milliseconds
+from litenpu.clocks import NPU_CLK_FREQ, SYS_CLK_FREQ, duration, milliseconds
 from litenpu.drawing import Album, draw_boxes
 from litenpu.errors import Error
 from litenpu.files import require_writable
@@ -51,7 +51,7 @@ def execute(arguments: argparse.Namespace) -> None:
     album = Album(folder, paths) if folder else None
     unread = 0
     with open_session(arguments) as session:
-        labels = session.program.labels
+        labels, clock = session.program.labels, options.clock_from(arguments)
         for path in paths:
             try:
                 photo = images.load_image(path)
@@ -61,7 +61,8 @@ def execute(arguments: argparse.Namespace) -> None:
                 continue
             result = session.run_image(photo)
             report = describe(str(path), result, labels)
-            print(json.dumps(report) if arguments.json else in_words(report, result), flush=True)
+            line = json.dumps(report) if arguments.json else in_words(report, result, clock)
+            print(line, flush=True)
             if album and result.detections is not None:
                 saved = album.add(path, draw_boxes(photo, result.detections, labels))
                 say(f"Wrote {saved}")
@@ -109,8 +110,8 @@ def describe(image: str, result: Result, labels: tuple[str, ...]) -> dict[str, A
     return report
 
 
-def in_words(report: dict[str, Any], result: Result) -> str:
-    facts = [duration(result.cycles)] if result.cycles else []
+def in_words(report: dict[str, Any], result: Result, clock: int = NPU_CLK_FREQ) -> str:
+    facts = [duration(result.cycles, clock)] if result.cycles else []
     if result.decode_cycles:
         facts.append(f"then {milliseconds(result.decode_cycles, SYS_CLK_FREQ):.2f} ms on the CPU")
     if "outputs" in report:

@@ -9,7 +9,6 @@ import sys
 import threading
 import zlib
 from contextlib import closing, contextmanager
-from pathlib import Path
 
 import pytest
 
@@ -18,9 +17,9 @@ from litenpu.errors import Error
 from litenpu.remote import RemoteBackend, RemoteLink
 from litenpu.sim.build import build
 from support.socs import SYSTEMS, assert_exact, noise, tiny_program
-from support.user import blocks, read_until
+from support.user import SCRIPT, blocks, invoke, read_until
 
-SIM = [Path(sys.executable).with_name("litenpu"), "sim", "--config", "small"]
+SIM = [SCRIPT, "sim", "--config", "small"]
 PIPE = subprocess.PIPE
 
 
@@ -110,6 +109,19 @@ def test_the_bridge_serves_python_and_litex_cli_beside_the_console(tmp_path):
 
         second = piped(b"", "--bridge", "--port", str(port), cwd=tmp_path)
         assert b"cannot listen on port" in second.stderr
+
+
+def test_the_remote_backend_takes_the_socs_own_size_and_clock(tmp_path, capfd):
+    with bridged(tmp_path) as (_, port):
+        board = tmp_path / "board.csv"
+        board.write_text((tmp_path / "csr.csv").read_text().replace(",200000000,", ",75000000,"))
+        remote = "--backend=remote", f"--port={port}", f"--csr-csv={board}"
+        heading, row, note = invoke(capfd, "bench fc-392x32", *remote).out.splitlines()
+        other = invoke(capfd, "bench fc-392x32 --config xc7z045", *remote)
+    cycles, time, _, exact = row.replace(",", "").split()[2:6]
+    assert (time, exact) == (f"{int(cycles) / 75e3:.3f}", "yes")
+    assert "75 MHz" in note and "target" not in heading
+    assert "--config small" in other.complaint
 
 
 def test_the_examples_of_the_page_run(tmp_path, capsys):

@@ -25,6 +25,16 @@ def test_outputs_are_exact_and_the_firmware_finds_the_expected_boxes(data, monke
             check_boxes(describe(photo, result, program.labels)["detections"], boxes)
 
 
+def test_ultraface_is_exact_and_its_own_decoding_finds_the_face(data):
+    model, photo = data / "models" / "ultraface-slim-320.onnx", data / "photos" / "astronaut.png"
+    program = litenpu.compile(model, data / "photos", mean=127, scale=1 / 128)
+    with litenpu.Session(program) as soc, litenpu.Session(program, "reference") as reference:
+        result = soc.run_image(photo)
+        np.testing.assert_equal(result.tensors, reference.run_image(photo).tensors)
+    best = result.outputs["scores"][0, :, 1].argmax()
+    assert overlap(512 * result.outputs["boxes"][0, best], [181, 64, 269, 176]) > 0.7
+
+
 def test_run_finds_the_face_in_the_sample(cli, tmp_path):
     (report,) = cli("run --json --out", tmp_path).objects
     (face,) = report["detections"]
