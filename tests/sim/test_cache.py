@@ -141,22 +141,19 @@ def test_a_cached_build_runs_no_tool(monkeypatch):
 
 
 def test_every_module_that_shapes_the_design_is_in_its_key():
+    """The firmware's headers have a key of their own, and the clocks are part of a `System`."""
     script = (
-        "import sys, litenpu; before = set(sys.modules); import litenpu.sim.soc\n"
-        "for name in sys.modules.keys() - before: print(getattr(sys.modules[name], '__file__', ''))"
+        "import sys, unittest.mock\n"
+        "sys.modules['litenpu.firmware.headers'] = unittest.mock.Mock()\n"
+        "import litenpu.sim.soc\n"
+        "for name, module in list(sys.modules.items()):\n"
+        "    if name.startswith('litenpu'): print(getattr(module, '__file__', '__init__.py'))"
     )
     listing = subprocess.check_output([sys.executable, "-c", script], text=True).splitlines()
-    keyed = set(build.source_files(build.GATEWARE_SOURCES))
-    root = Path(__file__).parents[2]
-    gateware = {
-        Path(path) for path in listing if Path(path).parent in (root / "cores", root / "soc")
-    }
-    assert len(gateware) > 10 and gateware <= keyed
-    for path in gateware:
-        for line in path.read_text().splitlines():
-            if line.startswith("from litenpu.") and line.split()[1].count(".") == 1:
-                module = line.split()[1].removeprefix("litenpu.")
-                assert module in ("cores", "errors") or root / f"litenpu/{module}.py" in keyed
+    used = {Path(path) for path in listing}
+    unkeyed = used - set(build.source_files(build.GATEWARE_SOURCES))
+    assert len(used) > 10
+    assert {path.name for path in unkeyed} == {"__init__.py", "clocks.py", "errors.py"}
 
 
 class Rebuilt(Exception):
