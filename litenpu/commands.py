@@ -232,7 +232,7 @@ def _layout(record: type[Record]) -> dict[str, Field]:
     return placed
 
 
-layout: Callable[[type[Record]], dict[str, Field]] = cache(_layout)
+layout: Callable[[type], dict[str, Field]] = cache(_layout)
 
 
 def encode(command: Command, config: Config) -> bytes:

@@ -145,7 +145,8 @@ def config_from(arguments: argparse.Namespace) -> Config | None:
     from litenpu.remote import RemoteLink
 
     with RemoteLink(**remote_options(arguments)) as link:
-        geometry = {name: link.get(name) for name in get_config(DEFAULT_CONFIG).geometry}
+        names = get_config(DEFAULT_CONFIG).geometry
+        geometry: dict[str, Any] = {name: link.get(name) for name in names}
     try:
         return Config(name=spell(geometry), **geometry)
     except Error as error:

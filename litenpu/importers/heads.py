@@ -77,7 +77,7 @@ def evident_head(network: Network, interface: Interface) -> Head:
     except Error:  # The tail takes only some values.
         return Head()
     scores = softmax(logits)
-    readings = map(np.ravel, (logits, scores, np.log(scores), logits.argmax()))
+    readings = logits, scores, np.log(scores), np.array([logits.argmax()])
     agrees = any(found.shape == x.shape and np.allclose(found, x, 1e-3, 1e-6) for x in readings)
     return head if agrees else Head()
 
