@@ -12,7 +12,7 @@ import numpy as np
 from litenpu import compiler, images
 from litenpu.cli import sim_camera
 from litenpu.cli.options import DEFAULT_MODEL, add_config
-from litenpu.config import DEFAULT_CONFIG, get_config
+from litenpu.config import DEFAULT_CONFIG, Config, get_config
 from litenpu.errors import Error
 from litenpu.files import read_bytes, write_atomically
 from litenpu.graph import Int8
@@ -34,7 +34,11 @@ WAVEFORM = Path("sim.fst")
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_config(parser)
     parser.add_argument(
-        "--program", type=Path, metavar="FILE.npu", help="preload a model and an input"
+        "--program",
+        "--model",
+        metavar="M",
+        help="preload a .npu or a known model, and an input "
+        f"(default with --image or --camera: {DEFAULT_MODEL})",
     )
     parser.add_argument(
         "--image", type=Path, help="the preloaded input (default: the sample photo, or noise)"
@@ -63,19 +67,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(arguments: argparse.Namespace) -> None:
-    if arguments.image and not arguments.program:
-        raise Error("--image is the input of a --program")
     sim_camera.check_arguments(arguments)
     show = sim_camera.Show(arguments) if arguments.camera else None
-    program = load(arguments.program) if arguments.program else None
-    if show:
-        model = arguments.model or DEFAULT_MODEL
-        program = program or compiler.prepare(model, None, arguments.config, Options(photos=True))
+    model = arguments.program or (DEFAULT_MODEL if show or arguments.image else None)
+    program = _program(model, arguments.config) if model else None
+    if show and program:
         require_photos(program)
     values = _input(program, arguments.image) if program else None
     config = get_config(arguments.config or (program.config if program else DEFAULT_CONFIG))
     if program:
         program.check_hardware(config.geometry)
+        _ = program.schedule  # Refuse what cannot run before minutes go into a simulator.
     csr_csv = arguments.csr_csv or (Path(CSR_CSV) if arguments.bridge else None)
     if csr_csv:
         _check_replaceable(csr_csv)
@@ -99,6 +101,14 @@ def execute(arguments: argparse.Namespace) -> None:
         if arguments.bridge:
             say(f"litex_server listens on {LOOPBACK}:{port}; the register map is {csr_csv}")
         Terminal(simulator.machine, bridge).run(simulator.banner)
+
+
+def _program(model: str, config: Config | None) -> Program:
+    if compiler.is_compiled(model):
+        return load(model)
+    if Path(model).is_file():
+        raise Error(f"{model} is no .npu file; make one with `litenpu compile`")
+    return compiler.prepare(model, None, config, Options())
 
 
 def _input(program: Program, image: Path | None) -> Int8:

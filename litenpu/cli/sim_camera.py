@@ -12,7 +12,6 @@ from litenpu import images
 from litenpu.camera.scenes import Scene, pictures, scenes_in
 from litenpu.camera.table import read_table, upload_table
 from litenpu.cli import complain
-from litenpu.cli.options import DEFAULT_MODEL, MODEL_HELP
 from litenpu.cli.run import describe, in_words
 from litenpu.drawing import Album, draw_boxes
 from litenpu.errors import Error
@@ -37,7 +36,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     group.add_argument(
         "--camera", nargs="+", type=Path, metavar="IMAGE|DIR", help="photos or animations to show"
     )
-    group.add_argument("--model", metavar="M", help=f"{MODEL_HELP} (default: {DEFAULT_MODEL})")
     group.add_argument("--table", type=Path, metavar="FILE", help="settings of the sensor")
     group.add_argument("--out", type=Path, metavar="DIR", help="for the frames and an animation")
     group.add_argument("--json", action="store_true", help="print one object for each frame")
@@ -45,10 +43,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def check_arguments(arguments: argparse.Namespace) -> None:
     plays = arguments.out or arguments.json
-    if not arguments.camera and (plays or arguments.model or arguments.table):
-        raise Error("--model, --table, --out and --json belong to --camera")
-    if arguments.model and arguments.program:
-        raise Error("give --model or --program, not both")
+    if not arguments.camera and (plays or arguments.table):
+        raise Error("--table, --out and --json belong to --camera")
     if plays and (arguments.bridge or arguments.image):
         raise Error("--bridge and --image belong to the prompt, which --out and --json leave out")
 

@@ -62,7 +62,7 @@ def test_without_json_the_boxes_come_in_words(cli, npu):
     [
         ("sim --json", "belong to --camera"),
         ("sim --camera tall.png --json --bridge", "belong to the prompt"),
-        ("sim --camera tall.png --model a --program b", "not both"),
+        ("sim --camera tall.png --model tall.png", "make one with `litenpu compile`"),
         ("sim --camera missing.png", "cannot read missing.png"),
         ("sim --camera table --json", "table is not an image"),
         ("sim --camera tall.png --table tall.png", "not UTF-8"),

@@ -65,6 +65,10 @@ def test_a_preloaded_program_runs(tmp_path):
     assert result.returncode == 1 and b"pixels is 14, not 2" in result.stderr
 
 
+def test_a_model_is_preloaded_by_name():
+    assert b"program        fc-392x32" in piped(b"npu_info\n", "--model", "fc-392x32").stdout
+
+
 def test_a_terminal_takes_keys_and_pasted_lines():
     keyboard, terminal = os.openpty()
     with subprocess.Popen(SIM, stdin=terminal, stdout=terminal) as sim:
