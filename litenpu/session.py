@@ -16,7 +16,7 @@ from litenpu.graph import Int8
 from litenpu.heads import Classification, Detection, HeadKind
 from litenpu.preprocessing import Preprocessing, as_reals
 from litenpu.program import Program
-from litenpu.progress import say
+from litenpu.progress import say, step
 
 if TYPE_CHECKING:
     from litenpu.model import Model
@@ -62,15 +62,17 @@ class ReferenceBackend:
 
 def open_backend(program: Program, name: str, **options: Any) -> Backend:
     """The simulator and LiteX's client are slow to import, so each comes only when it is named."""
+    if name == "reference":
+        return ReferenceBackend(program, **options)
+    with step(f"Scheduling {program.name}"):
+        _ = program.schedule  # Refuse what cannot run before minutes go into a simulator.
     if name == "sim":
         from litenpu.sim.backend import SimBackend
 
         return SimBackend(program, **options)
-    if name == "remote":
-        from litenpu.remote import RemoteBackend
+    from litenpu.remote import RemoteBackend
 
-        return RemoteBackend(program, **options)
-    return ReferenceBackend(program, **options)
+    return RemoteBackend(program, **options)
 
 
 class _Quantised:
