@@ -119,7 +119,7 @@ def test_external_data_must_be_whole_and_in_the_models_folder(location, reason, 
 def test_what_is_no_model_is_refused(tmp_path):
     for name, content in (("empty.onnx", b""), ("text.onnx", b"version 1\n"), ("net.pt", b"PK")):
         (tmp_path / name).write_bytes(content)
-        with pytest.raises(Error, match=f"{name}.* (not an ONNX model|neither)"):
+        with pytest.raises(Error, match=f"{name}.* (not an ONNX model|export the model)"):
             importers.load(tmp_path / name)
     with pytest.raises(Error, match=r"cannot read .*absent\.onnx"):
         importers.load(tmp_path / "absent.onnx")
