@@ -9,10 +9,7 @@ from numpy.testing import assert_array_equal
 
 from litenpu.camera.reference import scale, to_rgb
 from litenpu.camera.snapshot import held_picture
-from litenpu.interface import Interface
 from litenpu.preprocessing import Preprocessing
-from litenpu.program import Program
-from litenpu.quantiser import calibrate, quantise
 from litenpu.sim.dvp import PCLK
 from litenpu.sim.machine import Line
 from litenpu.sim.playback import console_lines
@@ -27,15 +24,7 @@ def quick_program(shape, **preprocessing):
     """It takes far less time than a frame."""
     sketch = Sketch(shape)
     sketch.conv(4)
-    network, photos = sketch.network(), Preprocessing(**preprocessing)
-    return Program(
-        name="quick",
-        config=SMALL,
-        graph=quantise(network, calibrate(network, sketch.samples()), photos),
-        interface=Interface.of_maps(sketch.shapes, "x", network.outputs),
-        macs=4 * int(np.prod(shape)),
-        preprocessing=photos,
-    )
+    return sketch.program("quick", SMALL, preprocessing=Preprocessing(**preprocessing))
 
 
 def prepare(soc, program, size, **options):

@@ -13,9 +13,6 @@ from litenpu.bundle import ADDRESS, Bundle, layout, output_checksum, read_report
 from litenpu.commands import COMMAND_BYTES, Opcode, encode
 from litenpu.config import CONFIGS
 from litenpu.firmware.selftest import selftest
-from litenpu.interface import Interface
-from litenpu.program import Program
-from litenpu.quantiser import calibrate, quantise
 from litenpu.reference import evaluate
 from litenpu.sequencer import Loaded
 from litenpu.sim.machine import Line
@@ -23,7 +20,7 @@ from litenpu.sim.simulator import Simulator
 from support.application import run_application
 from support.sketch import Sketch
 from support.socs import SMALL, SYSTEMS, noise
-from support.user import DETECTOR, SCRIPT, picture
+from support.user import SCRIPT, picture
 
 STEP = re.compile(r" *(\d+) (S_\w+) +(\w+) +rows (\d+) \((\w+)\), channels (\d+), (.*)")
 STATES = dict.fromkeys(Opcode, "S_FEATURE_CONV") | {
@@ -36,25 +33,12 @@ STATES = dict.fromkeys(Opcode, "S_FEATURE_CONV") | {
 def convolution(shape, channels, kernel=1):
     sketch = Sketch(shape)
     sketch.conv(channels, kernel)
-    network = sketch.network()
-    return Program(
-        name="convolution",
-        config=SMALL,
-        graph=quantise(network, calibrate(network, sketch.samples(1))),
-        interface=Interface.of_maps(network.shapes, "x", network.outputs),
-        macs=int(np.prod(shape)) * channels * kernel**2,
-    )
+    return sketch.program("convolution", SMALL, samples=1)
 
 
 @pytest.fixture(scope="module")
 def tiny():
     return convolution((5, 6, 7), 10, 3)
-
-
-@pytest.fixture(scope="module")
-def detector():
-    photos = [picture(seed)[0] for seed in range(8)]
-    return litenpu.compile(DETECTOR, photos, SMALL, head="yolox", labels=["disc", "square"])
 
 
 def upload(soc, program, values=None, trusted=False):

@@ -7,6 +7,7 @@ from litenpu.camera import reference
 from litenpu.camera.limits import BUFFERS
 from litenpu.cores.camera.capture import COUNTERS, Capture
 from litenpu.cores.camera.settings import SETTINGS
+from litenpu.integers import ceil_div, round_up
 from litenpu.sim.dvp import DATA, HREF, PCLK, VSYNC, Bus
 from support.verilated import CoreBench
 
@@ -40,12 +41,12 @@ class CameraBench(CoreBench):
             name: flags.get(name, False) for name in ("pclk_falling", "href_low", "vsync_low")
         }
         # A line lasts as long as the scaler needs for it.
-        work = sensor[0] + self.canvas[0] * (2 + -(-picture[1] // sensor[1]))
+        work = sensor[0] + self.canvas[0] * (2 + ceil_div(picture[1], sensor[1]))
         self.bus = Bus(
             **levels, blank_clocks=max(work // 2 - 2 * sensor[0], 20), blank_lines=(2, 1, 3)
         )
         pitch, height = self.canvas
-        size = room or -(-4 * pitch * height // 64) * 64
+        size = room or round_up(4 * pitch * height, 64)
         self.memory = np.full(BUFFERS * size + 2 * GUARD_BYTES, GUARD, np.uint8)
         settings = {
             "sensor_width": sensor[0],

@@ -11,6 +11,7 @@ from litenpu.camera.snapshot import camera_register
 from litenpu.commands import Region
 from litenpu.config import ALIGNMENT
 from litenpu.images import Fit
+from litenpu.integers import round_up
 from litenpu.sequencer import Loaded
 from litenpu.sim.ov5640 import OV5640
 from litenpu.sim.playback import Sighting, console_lines
@@ -77,7 +78,7 @@ class CameraSoC(Simulator):
         """Of the `run`th frame that `detect` has taken, from 0."""
         program = self.loaded.program
         size = program.schedule.output_bytes
-        base = self.loaded.bundle.bases[Region.OUTPUT] + run % 2 * (size + -size % ALIGNMENT)
+        base = self.loaded.bundle.bases[Region.OUTPUT] + run % 2 * round_up(size, ALIGNMENT)
         tensors = reference.evaluate(program.graph, self.expected_input(lines, **colours))
         for name, place in program.schedule.outputs.items():
             assert_array_equal(

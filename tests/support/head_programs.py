@@ -8,6 +8,7 @@ from litenpu.bundle import ADDRESS, Bundle
 from litenpu.commands import Region
 from litenpu.graph import Graph, Tensor
 from litenpu.heads import Channels, Grid, Head, HeadKind, anchor_grids
+from litenpu.integers import round_up
 from litenpu.interface import Interface
 from litenpu.program import Program
 from litenpu.schedule import Placement, Schedule
@@ -69,7 +70,7 @@ def without_commands(program):
     depth, offset, places = program.config.channels, 0, {}
     for name in (program.graph.input, *program.graph.outputs):
         shape = program.graph.tensors[name].shape
-        row_bytes = -(-shape[2] * depth // 64) * 64
+        row_bytes = round_up(shape[2] * depth, 64)
         places[name] = Placement(
             Region.OUTPUT, offset, shape, depth, row_bytes, row_bytes * shape[1]
         )

@@ -1,9 +1,13 @@
 """Small float graphs for the quantiser's tests, and their results in int8 and in float."""
 
+from math import prod
+
 import numpy as np
 
 from litenpu import network as ops
 from litenpu.floating import Evaluator
+from litenpu.interface import Interface
+from litenpu.program import Program
 from litenpu.quantiser import calibrate, quantise
 from litenpu.reference import evaluate
 
@@ -42,6 +46,19 @@ class Sketch:
     def network(self, *outputs, scales=None):
         outputs = outputs or (self.last,)
         return ops.Network(self.shapes, tuple(self.operators), "x", outputs, 0, scales or {})
+
+    def program(self, name, config, samples=4, preprocessing=None):
+        """Calibrated on its own samples. All its convolutions must keep the map's size."""
+        network = self.network()
+        statistics = calibrate(network, self.samples(samples))
+        return Program(
+            name=name,
+            config=config,
+            graph=quantise(network, statistics, preprocessing),
+            interface=Interface.of_maps(self.shapes, "x", network.outputs),
+            macs=sum(conv.weights.size for conv in self.operators) * prod(self.shapes["x"][1:]),
+            preprocessing=preprocessing,
+        )
 
     def samples(self, count=4):
         return list(self.rng.normal(size=(count, *self.shapes["x"])).astype(np.float32))

@@ -8,9 +8,6 @@ import numpy as np
 
 from litenpu.commands import COMMAND_WORDS, encode
 from litenpu.config import CONFIGS
-from litenpu.interface import Interface
-from litenpu.program import Program
-from litenpu.quantiser import calibrate, quantise
 from litenpu.reference import evaluate
 from litenpu.sequencer import BUSY, FAULT_OFFSET, START, STEP
 from litenpu.sim.system import SDRAM16, System
@@ -33,14 +30,7 @@ def tiny_program(config=SMALL):
     sketch = Sketch((5, 7, 9))
     sketch.conv(11, kernel=3)
     sketch.conv(3)
-    network = sketch.network()
-    return Program(
-        name="tiny",
-        config=config,
-        graph=quantise(network, calibrate(network, sketch.samples())),
-        interface=Interface.of_maps(sketch.shapes, "x", network.outputs),
-        macs=7 * 9 * 11 * (5 * 9 + 3),
-    )
+    return sketch.program("tiny", config)
 
 
 def noise(program, seed):

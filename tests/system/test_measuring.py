@@ -13,15 +13,13 @@ from PIL import Image
 import litenpu
 from litenpu import sources
 from litenpu.commands import COMMAND_BYTES
-from litenpu.interface import Interface
 from litenpu.profiling import timeline
 from litenpu.profiling.layers import summarise
-from litenpu.quantiser import calibrate, quantise
 from litenpu.session import open_backend
 from litenpu.sim.backend import SimBackend
 from litenpu.status import TRACE_DEPTH
 from support.sketch import Sketch
-from support.socs import tiny_program
+from support.socs import SMALL
 
 
 def test_bench_reports_both_modes_and_other_sizes(cli):
@@ -67,12 +65,7 @@ def test_a_trace_of_several_runs_agrees_with_the_counters():
     sketch = Sketch((8, 5, 7))
     for _ in range(TRACE_DEPTH // 2 + 50):  # Each convolution makes two entries.
         sketch.conv(8, weights=np.eye(8).reshape(8, 8, 1, 1))
-    network = sketch.network()
-    program = replace(
-        tiny_program(),
-        graph=quantise(network, calibrate(network, sketch.samples())),
-        interface=Interface.of_maps(sketch.shapes, "x", network.outputs),
-    )
+    program = sketch.program("long", SMALL)
     schedule = program.schedule
     values = program.quantise(sources.noise(program, 0))
     frame, spans = timeline.record(partial(open_backend, program, "sim"), schedule, values)
