@@ -12,7 +12,6 @@ from litenpu.errors import Error
 from litenpu.files import PathLike, cache_folder
 from litenpu.options import Options
 from litenpu.program import Program, load
-from litenpu.progress import step
 
 if TYPE_CHECKING:
     from litenpu.model import Model
@@ -30,8 +29,7 @@ def compile(
     `config` is by default `xc7z100`, or a `.npu`'s own. `options` are those of `Options`.
     """
     program = prepare(model, calibration, config, Options(**options))
-    with step(f"Scheduling {program.name}"):
-        _ = program.schedule  # Refuse now what the hardware cannot run.
+    _ = program.schedule  # Refuse now what the hardware cannot run.
     return program
 
 

@@ -16,6 +16,7 @@ from litenpu.graph import Graph, Int8
 from litenpu.heads import Head
 from litenpu.interface import Interface
 from litenpu.preprocessing import Preprocessing
+from litenpu.progress import step
 from litenpu.schedule import Schedule
 from litenpu.validation import validate
 
@@ -47,7 +48,8 @@ class Program:
         """Files hold no commands, so that they outlive any command format."""
         from litenpu.scheduler import schedule
 
-        return schedule(self.graph, self.config, self.keep)
+        with step(f"Scheduling {self.name}"):
+            return schedule(self.graph, self.config, self.keep)
 
     def utilisation(self, cycles: int) -> float:
         return self.macs / (cycles * self.config.macs)

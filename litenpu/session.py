@@ -16,7 +16,7 @@ from litenpu.graph import Int8
 from litenpu.heads import Classification, Detection, HeadKind
 from litenpu.preprocessing import Preprocessing, as_reals
 from litenpu.program import Program
-from litenpu.progress import say, step
+from litenpu.progress import say
 
 if TYPE_CHECKING:
     from litenpu.model import Model
@@ -64,8 +64,7 @@ def open_backend(program: Program, name: str, **options: Any) -> Backend:
     """The simulator and LiteX's client are slow to import, so each comes only when it is named."""
     if name == "reference":
         return ReferenceBackend(program, **options)
-    with step(f"Scheduling {program.name}"):
-        _ = program.schedule  # Refuse what cannot run before minutes go into a simulator.
+    _ = program.schedule  # Refuse what cannot run before minutes go into a simulator.
     if name == "sim":
         from litenpu.sim.backend import SimBackend
 
