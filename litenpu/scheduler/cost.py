@@ -30,6 +30,8 @@ PLANE_OVERHEAD = 20
 FETCH_CYCLES = 26
 """For which fetching a command holds up the loads."""
 FIRST_FETCH = 41
+EARLY_FETCHES = slice(4, 32)
+"""The commands that are fetched in between the first loads' beats."""
 
 
 def convolve_overhead(config: Config) -> int:
@@ -103,7 +105,7 @@ def estimate(config: Config, commands: list[Command]) -> int:
             else:
                 del running[unit]
                 finished[unit] += 1
-    return round(now)
+    return round(now + len(commands[EARLY_FETCHES]) * fetch_cycles)
 
 
 def _speeds(working: dict[Unit, Job]) -> dict[Unit, float]:
