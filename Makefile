@@ -14,7 +14,8 @@ test: setup
 	$(BIN)/pytest -n 2
 
 sweep: setup
-	LITENPU_TEST_SCALE=10 LITENPU_TEST_SLOW=1 $(BIN)/pytest tests/hardware tests/scheduler tests/formal
+	LITENPU_TEST_SCALE=10 LITENPU_TEST_SLOW=1 $(BIN)/pytest --durations=10 \
+		tests/hardware tests/scheduler tests/formal
 
 coverage: setup
 	rm -rf build/coverage

@@ -1,8 +1,11 @@
 """Bounded model checks of a core's generated Verilog, by Yosys and Z3."""
 
+import re
+
 from migen import Signal
 from migen.fhdl.tools import list_special_ios, list_targets
 
+from litenpu import Error
 from litenpu.cores import block
 from litenpu.cores.pipeline import Pipeline
 from litenpu.tools import require, run_tool
@@ -50,6 +53,10 @@ def check(folder, core, ports, rules, steps, domains=("sys",), steady=(), **cons
     run_tool(["yosys", "-q", "top.ys"], folder)
 
     solve = ["yosys-smtbmc", "-s", "z3", "--unroll", "--logic", "QF_BV", "--noprogress"]
-    run_tool([*solve, "-t", str(steps), "--dump-vcd", "failure.vcd", "top.smt2"], folder)
-    run_tool([*solve, "-c", "-t", str(steps), "--dump-vcd", "cover%.vcd", "top.smt2"], folder)
+    for mode in (["--dump-vcd", "failure.vcd"], ["-c", "--dump-vcd", "cover%.vcd"]):
+        try:
+            run_tool([*solve, *mode, "-t", str(steps), "top.smt2"], folder)
+        except Error as error:
+            broken = re.findall(r"(Assert failed|Unreached cover).*?(\w+\.sv:\d+)", str(error))
+            raise AssertionError(f"{broken}; see {folder}") from error
     assert list(folder.glob("cover*.vcd"))

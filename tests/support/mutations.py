@@ -1,0 +1,217 @@
+"""Seeds faults into a copy of the package, one at a time, to see tests fail; `make mutations`."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+from typing import NamedTuple
+
+ROOT = Path(__file__).parents[2]
+FOLDERS = ("cores", "firmware", "sim", "soc", "targets")
+"""They lie beside `litenpu` in a checkout, and inside it once installed."""
+
+LAYERS = "tests/hardware/test_random.py::test_exact[small-random_layer-350]"
+CASES, FAULTS = "tests/hardware/test_cases.py", "tests/hardware/test_faults.py"
+SCHEDULER = "tests/scheduler/test_schedule.py"
+FORMAL = "tests/formal/test_handshakes.py::test_"
+
+
+class Mutation(NamedTuple):
+    fault: str
+    file: str
+    right: str
+    wrong: str
+    tests: str
+
+
+MUTATIONS = [
+    Mutation(
+        "Rounding is a quarter of a step off",
+        "cores/requantiser.py",
+        "C(1 << POST_SHIFT - 1,",
+        "C(1 << POST_SHIFT - 2,",
+        LAYERS,
+    ),
+    Mutation(
+        "A negative packed weight does not borrow",
+        "cores/mac_array.py",
+        "high - low[-1]",
+        "high",
+        LAYERS,
+    ),
+    Mutation(
+        "The column right of the map is not padding",
+        "cores/window.py",
+        "x < bounds.in_width",
+        "x <= bounds.in_width",
+        LAYERS,
+    ),
+    Mutation(
+        "An image's left padding is the end of the row above",
+        "cores/image_fold.py",
+        "start | row_last",
+        "start",
+        LAYERS,
+    ),
+    Mutation(
+        "A store is done before memory holds it",
+        "cores/dma.py",
+        "draining & (sent == written)",
+        "sending.finishes",
+        "tests/hardware/test_random.py::test_exact[small-random_graph-40]",
+    ),
+    Mutation(
+        "The DMA's queues keep no slack",
+        "cores/dma.py",
+        "QUEUE_BEATS - 16",
+        "QUEUE_BEATS + 4",
+        CASES,
+    ),
+    Mutation(
+        "The beat at the window's end is allowed",
+        "cores/memory_port.py",
+        "beat.address < end",
+        "beat.address <= end",
+        FAULTS,
+    ),
+    Mutation(
+        "A run ends with accesses in flight",
+        "cores/supervisor.py",
+        "& quiet & ~flushed",
+        "& ~flushed",
+        FAULTS,
+    ),
+    Mutation(
+        "The pause between runs is too short",
+        "cores/accelerator.py",
+        "FLUSH_CYCLES = 127",
+        "FLUSH_CYCLES = 2",
+        FAULTS,
+    ),
+    Mutation(
+        "A crossing overwrites a stalled head",
+        "cores/crossing.py",
+        "reader.re.eq(~self.hold)",
+        "reader.re.eq(1)",
+        FORMAL + "clock_crossing",
+    ),
+    Mutation(
+        "One command too many is fetched",
+        "cores/command_fetch.py",
+        "unfinished < QUEUE_COMMANDS",
+        "unfinished <= QUEUE_COMMANDS",
+        FORMAL + "command_fetch",
+    ),
+    Mutation(
+        "A command does not wait for stores",
+        "cores/command_queue.py",
+        "all_of(met)",
+        "all_of(met[:2])",
+        FORMAL + "command_queue",
+    ),
+    Mutation(
+        "A read is sent with no room to note its owner",
+        "cores/memory_port.py",
+        "reads.source.valid & owners.sink.ready",
+        "reads.source.valid",
+        FORMAL + "memory_port",
+    ),
+    Mutation(
+        "A write does not wait for earlier readers",
+        "litenpu/scheduler/stream.py",
+        "(writes, self._used,",
+        "(writes, self._written,",
+        SCHEDULER,
+    ),
+    Mutation(
+        "Weights count as loaded after the ring has passed them",
+        "litenpu/scheduler/transfers.py",
+        "first > config.weight_vectors",
+        "first > config.weight_vectors + config.channels",
+        SCHEDULER,
+    ),
+    Mutation(
+        "A map's place is freed a layer early",
+        "litenpu/scheduler/residency.py",
+        "resident[term].stop == at + 1",
+        "resident[term].stop <= at + 2",
+        SCHEDULER,
+    ),
+    Mutation(
+        "Lanes may meet in a bank across a row's end",
+        "litenpu/scheduler/lanes.py",
+        "((down, right), (down + 1, right - span))",
+        "((down, right),)",
+        SCHEDULER,
+    ),
+    Mutation(
+        "A max-pool pads with zero",
+        "litenpu/scheduler/lowering.py",
+        "np.full(len(view.slots), -128,",
+        "np.full(len(view.slots), 0,",
+        CASES,
+    ),
+    Mutation(
+        "A split sum forgets its first share",
+        "litenpu/scheduler/emission.py",
+        "resume=at > 0",
+        "resume=at > 1",
+        CASES,
+    ),
+    Mutation(
+        "An image's padding keeps the wrong sign",
+        "litenpu/scheduler/transfers.py",
+        "= owner.fold.pad_pixel",
+        "= owner.fold.pad_pixel ^ 0x80",
+        LAYERS,
+    ),
+]
+
+
+def first_failure(folder, *tests):
+    """What the first failing test says, with the package and the cache of `folder`; or None."""
+    environment = {"PYTHONPATH": str(folder), "LITENPU_CACHE": str(folder / "cache")}
+    environment |= {"PYTHONDONTWRITEBYTECODE": "1", "COLUMNS": "400"}
+    command = [sys.executable, "-m", "pytest", "-qx", "--tb=no", "-p", "no:cacheprovider"]
+    result = subprocess.run(
+        [*command, *(ROOT / test for test in tests)],
+        cwd=folder,
+        env=os.environ | environment,
+        capture_output=True,
+        text=True,
+    )
+    if not result.returncode:
+        return None
+    # An error while collecting or compiling is no catch.
+    failure = re.search(r"(?m)^FAILED \S*::(.*)", result.stdout)
+    if not failure:
+        sys.exit(result.stdout + result.stderr)
+    return failure[1]
+
+
+def main():
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        package = shutil.copytree(ROOT / "litenpu", folder / "litenpu")
+        for part in FOLDERS:
+            shutil.copytree(ROOT / part, package / part)
+        if failure := first_failure(folder, *sorted({one.tests for one in MUTATIONS})):
+            sys.exit(f"Without any fault: {failure}")
+        missed = 0
+        for mutation in MUTATIONS:
+            path = package / mutation.file.removeprefix("litenpu/")
+            source = path.read_text()
+            path.write_text(source.replace(mutation.right, mutation.wrong))
+            failure = first_failure(folder, mutation.tests)
+            path.write_text(source)
+            print(f"{mutation.fault}\n    {failure or 'NOT CAUGHT'}", flush=True)
+            missed += not failure
+    print(f"{len(MUTATIONS) - missed} of {len(MUTATIONS)} faults caught")
+    sys.exit(bool(missed))
+
+
+if __name__ == "__main__":
+    main()
