@@ -175,27 +175,27 @@ enum npu_status camera_wait(struct camera_frame *frame)
 {
 	uint32_t first_line = camera_lines_read(), line = first_line, heard = camera_now();
 	uint32_t announced = camera_frames_read(), overflowed = camera_overflowed_read();
+	bool silent = false;
 
-	while (line - first_line <= PATIENT_FRAMES * down.sensor) {
+	while (!silent && line - first_line <= PATIENT_FRAMES * down.sensor) {
 		uint32_t now = camera_now(), latest = camera_lines_read();
 
 		if (camera_take(frame))
 			return NPU_OK;
-		if (latest != line) {
-			line = latest;
+		if (latest != line)
 			heard = now;
-		} else if (now - heard > PATIENCE) {
-			return npu_fail(NPU_CAMERA, "the camera sends nothing: check PCLK and HREF",
-					0, 0);
-		}
+		line = latest;
+		silent = now - heard > PATIENCE;
 	}
-	if (camera_frames_read() == announced)
-		return npu_fail(NPU_CAMERA, "the camera sends lines but no frames: check VSYNC", 0,
-				0);
 	if (camera_overflowed_read() != overflowed)
 		return npu_fail(NPU_CAMERA,
 				"the camera's lines come too fast to scale them to %ux%u",
 				across.length, down.length);
+	if (silent)
+		return npu_fail(NPU_CAMERA, "the camera sends nothing: check PCLK and HREF", 0, 0);
+	if (camera_frames_read() == announced)
+		return npu_fail(NPU_CAMERA, "the camera sends lines but no frames: check VSYNC", 0,
+				0);
 	return npu_fail(NPU_CAMERA,
 			"the camera sends no whole frame of %ux%u: check the polarities",
 			across.sensor, down.sensor);

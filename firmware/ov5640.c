@@ -38,6 +38,7 @@ enum {
 #define VIEW_WIDTH 1280
 #define VIEW_HEIGHT 960
 #define LINE_CLOCKS 1896
+#define BLANK_CLOCKS 128
 #define BLANK_LINES 24
 #define FRAME_RATE 30
 #define PRE_DIVIDER 3
@@ -117,9 +118,9 @@ static enum npu_status set_timing(const struct ov5640_options *options)
 
 	/* A line's bytes must fit in its time. A wide one needs PCLK at twice the array's clock,
 	 * which must then be slower. */
-	bool wide = 2 * width > LINE_CLOCKS;
+	bool wide = 2 * width + BLANK_CLOCKS > LINE_CLOCKS;
 	uint32_t divider = wide ? 2 : 1, reference = CAMERA_XCLK_FREQUENCY / PRE_DIVIDER;
-	uint32_t multiplier = ((wide ? 672000000 : 500000000) / reference + 2) & ~1u;
+	uint32_t multiplier = ((wide ? 640000000 : 500000000) / reference + 2) & ~1u;
 	uint32_t array_clock = reference * multiplier / divider / 8;
 	uint32_t lines = larger(array_clock / (LINE_CLOCKS * FRAME_RATE),
 				larger(rows, options->exposure) + BLANK_LINES);
@@ -150,6 +151,7 @@ static enum npu_status set_picture(const struct ov5640_options *options)
 		 */
 		{0x3820, 1, options->flip & OV5640_UPSIDE_DOWN ? 0x47 : 0x41},
 		{0x3821, 1, options->flip & OV5640_MIRRORED ? 0x07 : 0x01},
+		{0x5000, 1, 0x27}, /* Gamma, repair of dead pixels, and colour interpolation. */
 		{0x5001, 1, 0x23}, /* Scaler, colour matrix and white balance. */
 		{0x501f, 1, options->yuv ? 0 : 1},
 		{FORMAT, 1, options->yuv ? YUYV : RED_FIRST},

@@ -72,7 +72,7 @@ def execute(arguments: argparse.Namespace) -> None:
     model = arguments.program or (DEFAULT_MODEL if show or arguments.image else None)
     program = _program(model, arguments.config) if model else None
     if show and program:
-        require_photos(program)
+        show.check(program)
     values = _input(program, arguments.image) if program else None
     config = get_config(arguments.config or (program.config if program else DEFAULT_CONFIG))
     if program:

@@ -20,7 +20,7 @@ from litenpu.heads import HeadKind
 from litenpu.program import Program
 from litenpu.progress import say, step
 from litenpu.sequencer import Loaded
-from litenpu.session import Result
+from litenpu.session import Result, require_photos
 from litenpu.sim.camera import CameraMachine
 from litenpu.sim.ov5640 import OV5640
 from litenpu.sim.playback import Sighting, play
@@ -71,6 +71,11 @@ class Show:
             require_writable(arguments.out)
         self._album = Album(arguments.out, paths) if arguments.out else None
 
+    def check(self, program: Program) -> None:
+        require_photos(program)
+        if self.ends and program.head.kind is HeadKind.NONE:
+            raise Error(f"{program.name} has no known head to read; compile it with --head")
+
     def loop(self, machine: CameraMachine, loaded: Loaded) -> None:
         upload_table(loaded.link, self._table)
         machine.sensor = OV5640(chain.from_iterable(map(pictures, repeat(self._scenes))))
@@ -100,7 +105,7 @@ class Show:
             place = images.Fit.of(scene.size, size, "stretch")
             boxes = (replace(each, box=place.to_photo(each.box)) for each in sighting.detections)
             result = replace(result, detections=tuple(boxes))
-        elif program.head.kind is HeadKind.CLASSIFIER:
+        else:
             result = replace(result, classes=sighting.classes)
         report = describe(str(scene.path), result, program.labels)
         print(json.dumps(report) if self._json else in_words(report, result), flush=True)

@@ -1,7 +1,7 @@
 import pytest
 
-from litenpu.config import CONFIGS
 from support.camera_soc import CameraSoC
+from support.socs import SYSTEMS
 from support.user import cli, detector, npu
 
 __all__ = ["cli", "detector", "npu"]
@@ -9,5 +9,5 @@ __all__ = ["cli", "detector", "npu"]
 
 @pytest.fixture
 def soc():
-    with CameraSoC(CONFIGS["small"]) as simulator:
+    with CameraSoC(SYSTEMS["small"]) as simulator:
         yield simulator

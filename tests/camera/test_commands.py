@@ -3,18 +3,24 @@
 import os
 import re
 import subprocess
+from dataclasses import replace
 
 import numpy as np
 import pytest
 from PIL import Image
 
+from litenpu.camera.table import read_table
+from litenpu.heads import Channels, Head, HeadKind
+from litenpu.network import Conv
+from litenpu.preprocessing import Preprocessing
 from litenpu.sim.build import build
 from litenpu.sim.system import System
 from litenpu.targets.xilinx.camera import WIRING
 from litenpu.targets.xilinx.zc706_platform import CONNECTORS
+from support.sketch import Sketch
 from support.socs import SMALL
 from support.targets import run_target
-from support.user import ROOT, SCRIPT, overlap, picture, read_until
+from support.user import ROOT, SCRIPT, blocks, overlap, picture, read_until
 
 SMALL_FRAMES = "3808 0\n3809 60\n380a 0\n380b 60\n"
 
@@ -55,6 +61,25 @@ def test_without_json_the_boxes_come_in_words(cli, npu):
     outcome = cli("sim --camera tall.png --table table --out drawn --program", npu)
     assert outcome.status == 0
     assert outcome.out.startswith("tall.png: 2 boxes, ")
+
+
+def test_a_classifier_ranks_in_words_and_a_headless_model_is_refused(cli, detector):
+    sketch = Sketch((3, 8, 8))
+    means = sketch.put(Conv, (3, 1, 1), weights=np.eye(3)[..., None, None] * np.ones((8, 8)) / 64)
+    head = Head(kind=HeadKind.CLASSIFIER, classes=3, logits=Channels(means))
+    program = sketch.program("colours", SMALL, preprocessing=Preprocessing())
+    replace(program, head=head, labels=("r", "g", "b")).save("colours.npu")
+    Image.new("RGB", (9, 9), "green").save("green.png")
+    outcome = cli("sim --camera green.png --table table --out out --program colours.npu")
+    assert outcome.status == 0 and outcome.out.splitlines()[1].split()[0] == "g"
+
+    replace(detector, head=Head(), labels=()).save("headless.npu")
+    assert "no known head" in cli("sim --camera tall.png --json --program headless.npu").complaint
+
+
+def test_the_pages_table_is_read(folder):
+    (folder / "table").write_text(blocks("camera.md", "text")[0])
+    assert read_table("table") == [(0x3820, 0x47), (0x5586, 0x28), (0xFFFF, 10)]
 
 
 @pytest.mark.parametrize(

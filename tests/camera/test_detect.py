@@ -10,11 +10,13 @@ from numpy.testing import assert_array_equal
 from litenpu.camera.reference import scale, to_rgb
 from litenpu.camera.snapshot import held_picture
 from litenpu.preprocessing import Preprocessing
+from litenpu.sim import camera
 from litenpu.sim.dvp import PCLK
 from litenpu.sim.machine import Line
 from litenpu.sim.playback import console_lines
+from support.camera_soc import CameraSoC
 from support.sketch import Sketch
-from support.socs import SMALL, tiny_program
+from support.socs import SMALL, SYSTEMS, tiny_program
 from support.user import overlap, picture
 
 PHOTOS = [picture(seed)[0] for seed in range(20, 32)]
@@ -129,3 +131,13 @@ def test_a_program_that_the_camera_cannot_feed_is_refused(soc, program, size, me
     prepare(soc, program(), size)
     soc.sensor.scenes = repeat(PHOTOS[0])
     assert message in soc.type("detect 1", 1_000_000)
+
+
+@pytest.mark.slow
+def test_another_soc_with_16_bit_sdram_and_a_cache(monkeypatch):
+    monkeypatch.setattr(camera, "PCLK_FREQ", 25_000_000)
+    with CameraSoC(SYSTEMS["one-clock-l2"]) as soc:
+        prepare(soc, quick_program((3, 31, 21), resize="letterbox"), (64, 40))
+        for run, _ in enumerate(soc.detect(2, PHOTOS[:2])):
+            soc.assert_outputs(run, soc.sensor.frames[run])
+        soc.assert_held(soc.sensor.frames[1])

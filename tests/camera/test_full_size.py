@@ -3,6 +3,7 @@
 import json
 import re
 from dataclasses import replace
+from itertools import repeat
 
 import pytest
 from numpy.testing import assert_array_equal
@@ -13,20 +14,22 @@ from litenpu.camera.reference import to_rgb
 from litenpu.camera.snapshot import held_picture
 from litenpu.cli.run import describe
 from litenpu.clocks import SYS_CLK_FREQ
-from litenpu.config import CONFIGS
 from litenpu.session import Result
 from litenpu.sim import camera
 from litenpu.sim.dvp import encode
 from litenpu.sim.playback import play
 from support.camera_soc import CameraSoC
+from support.socs import SYSTEMS
 from support.user import check_boxes
 
-pytestmark = pytest.mark.slow
+
+def figures(sighting):
+    return f"{len(sighting.detections)} boxes, {sighting.cycles} cycles, {sighting.milliseconds} ms"
 
 
 @pytest.fixture
 def zc706():
-    with CameraSoC(CONFIGS["xc7z100"]) as simulator:
+    with CameraSoC(SYSTEMS["xc7z100"]) as simulator:
         yield simulator
 
 
@@ -45,11 +48,12 @@ def test_frames_and_outputs_are_exact_and_the_faces_are_found(zc706, data, monke
         found = tuple(replace(each, box=place.to_photo(each.box)) for each in sighting.detections)
         report = describe("", Result(outputs={}, detections=found), program.labels)
         check_boxes(report["detections"], boxes)
-        print(f"{name}: {len(found)} faces, {sighting.cycles} cycles, {sighting.milliseconds} ms")
+        print(f"{name}:", figures(sighting))
 
 
 def test_ninety_frames_a_second_lose_nothing_and_hardly_slow_the_accelerator(zc706):
-    zc706.load(litenpu.compile("yolov3-tiny-face", timing=True))
+    # Its seeded weights see hundreds of faces. This threshold leaves a handful, as in a real scene.
+    zc706.load(litenpu.compile("yolov3-tiny-face", timing=True, threshold=0.9))
     alone = int(re.search(r"(\d+) cycles in queue mode", zc706.type("npu_run"))[1])
     zc706.plug()
     photo = images.load_image(images.sample_photo())
@@ -59,20 +63,18 @@ def test_ninety_frames_a_second_lose_nothing_and_hardly_slow_the_accelerator(zc7
         zc706.assert_outputs(run, zc706.sensor.frames[run])
         sightings.append(sighting)
         times.append(zc706.register("frame_time"))
-        print(f"{sighting.cycles} cycles against {alone} alone, {sighting.milliseconds} ms")
+        print(f"yolov3-tiny-face, {alone} cycles alone:", figures(sighting))
     assert [sighting.number for sighting in sightings] == [1, 2, 3]
     assert zc706.counts == {"captured": 3}
     assert 2 * SYS_CLK_FREQ / (times[2] - times[0]) >= 90
     assert max(sighting.cycles for sighting in sightings) <= 1.03 * alone
 
 
+@pytest.mark.slow
 def test_720p_at_the_sensors_fastest_pixel_clock(monkeypatch):
     monkeypatch.setattr(camera, "PCLK_FREQ", 96_000_000)
-    with CameraSoC(CONFIGS["small"]) as soc:
-        soc.plug()
+    with CameraSoC(SYSTEMS["small"]) as soc:
+        soc.plug(repeat(images.load_image(images.sample_photo())))
         soc.type("cam_set size 1280 720")
-        photo = images.load_image(images.sample_photo())
-        soc.sensor.scenes = iter(lambda: photo if soc.machine.cycles > ready else None, 0)
-        ready = soc.machine.cycles + 400_000  # Time to paint the buffers.
         assert "1 captured, 0 dropped, 0 short, 0 long, 0 overflowed" in soc.type("cam_snap")
         assert_array_equal(held_picture(soc.link()), to_rgb(soc.sensor.frames[0], yuv=True))

@@ -1,6 +1,7 @@
 """A simulated SoC with a camera, and what its buffers should hold."""
 
 import re
+from dataclasses import replace
 
 import numpy as np
 from numpy.testing import assert_array_equal
@@ -16,7 +17,6 @@ from litenpu.sequencer import Loaded
 from litenpu.sim.ov5640 import OV5640
 from litenpu.sim.playback import Sighting, console_lines
 from litenpu.sim.simulator import Simulator
-from litenpu.sim.system import System
 
 
 class Spoilt(OV5640):
@@ -36,8 +36,8 @@ class Spoilt(OV5640):
 
 
 class CameraSoC(Simulator):
-    def __init__(self, config, **options):
-        super().__init__(System(config, camera=True, **options))
+    def __init__(self, system):
+        super().__init__(replace(system, camera=True))
 
     def load(self, program):
         self.loaded = Loaded(self.link(), program, trusted=True)
