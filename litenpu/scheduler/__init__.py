@@ -101,8 +101,8 @@ def _check_length(layer: Layer, commands: int) -> None:
 def _fewest_commands(layer: Layer, tiling: Tiling) -> int:
     """Known before any is written, so that a hopeless layer is refused at once."""
     counts = [*map(ceil_div, map(len, layer.whole), (tiling.planes, tiling.rows, tiling.columns))]
-    if tiling.taps:
-        shares = (math.prod(map(ceil_div, one.loops, tiling.taps)) for one in layer.passes)
+    if split := tiling.split:
+        shares = (math.prod(map(ceil_div, one.loops, split.taps)) for one in layer.passes)
         counts.append(min(shares))
     return math.prod(counts)
 

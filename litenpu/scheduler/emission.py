@@ -11,7 +11,7 @@ from litenpu.scheduler.convolve import convolve
 from litenpu.scheduler.layers import Box, Layer, Map, Pass, batches
 from litenpu.scheduler.residency import Residency
 from litenpu.scheduler.stream import Span
-from litenpu.scheduler.tiling import Taps, Tiler, Tiling, aligned
+from litenpu.scheduler.tiling import Split, Tiler, Tiling, aligned
 from litenpu.scheduler.transfers import Buffer, Transfers
 
 MAX_GROUPS = 1 << layout(Convolve)["groups"].bits
@@ -44,10 +44,10 @@ def emit(
             if tiler.stored:
                 pitch = tiler.pitch(owner, len(rows), len(columns))
                 target = Buffer(owner, layer.target.absolute(box), next(target_starts), pitch)
-                emitter.fill(box, target, tiling.taps)
+                emitter.fill(box, target, tiling.split)
                 transfers.store(target)
             else:
-                emitter.fill(box, resident_buffer(residency, owner), tiling.taps)
+                emitter.fill(box, resident_buffer(residency, owner), tiling.split)
 
 
 class LayerEmitter:
@@ -70,14 +70,14 @@ class LayerEmitter:
         self._held: Box | None = None
         self._sources: list[Buffer] = []
 
-    def fill(self, box: Box, target: Buffer, taps: Taps | None = None) -> None:
+    def fill(self, box: Box, target: Buffer, split: Split | None = None) -> None:
         reach = self.layer.reach(box)
         if self._producer:
             self._stage_sources(reach)  # Ahead of the weights, which the producer's might displace.
         self.transfers.stream.labels["layer"] = self.layer.number
         for one in filter(None, (one.within(box) for one in self.layer.passes)):
-            if taps:
-                self._split(one, target, taps)
+            if split:
+                self._split(one, target, split)
             else:
                 for piece in self._pieces(one, box):
                     self._convolve(piece, reach, target)
@@ -93,21 +93,19 @@ class LayerEmitter:
         pieces = (one.within(Box(*block, box.columns)) for block in product(planes, rows))
         return list(filter(None, pieces))
 
-    def _split(self, one: Pass, target: Buffer, taps: Taps) -> None:
-        shares = list(
-            product(*(batches(range(n), size) for n, size in zip(one.loops, taps, strict=True)))
-        )
+    def _split(self, one: Pass, target: Buffer, split: Split) -> None:
+        shares = list(product(*map(batches, map(range, one.loops), split.taps)))
         assert one.y.pool == one.x.pool == 1, "only sums that fit are fused with a pool"
-        for group in self._groups(one):
+        for group in self._groups(one, split.lanes):
             for at, share in enumerate(shares):
                 piece = group.partial(Box(*share))
                 reach = replace(self.layer, passes=[piece]).reach(piece.cover)
                 self._convolve(piece, reach, target, resume=at > 0, suspend=at < len(shares) - 1)
 
-    def _groups(self, one: Pass) -> Iterator[Pass]:
+    def _groups(self, one: Pass, most: int) -> Iterator[Pass]:
         """The pieces of a single row that take one group each."""
-        arrangement = lanes.arrange(self.config, one, 0, 0)
-        for columns in batches(one.x.cover, arrangement.lanes * one.x.step):
+        used = min(most, lanes.arrange(self.config, one, 0, 0).lanes)
+        for columns in batches(one.x.cover, used * one.x.step):
             yield replace(one, x=one.x.within(columns))
 
     def _stage_sources(self, reach: Box) -> list[Buffer]:

@@ -6,6 +6,7 @@ from collections.abc import Container, Iterator
 from dataclasses import dataclass, replace
 from functools import cache
 from itertools import groupby, pairwise
+from typing import NamedTuple
 
 from litenpu.config import Config
 from litenpu.integers import ceil_div
@@ -14,8 +15,14 @@ from litenpu.scheduler.layers import Box, Layer, Map, batches
 
 COMFORTABLE_GROUPS = 16
 """A batch of this many groups takes longer than loading its weights, and hides its commands."""
-Taps = tuple[int, int, int]
-"""Input planes, kernel rows and kernel columns."""
+
+
+class Split(NamedTuple):
+    """What one command takes of a sum that does not fit."""
+
+    taps: tuple[int, ...]
+    """Input planes, kernel rows and kernel columns."""
+    lanes: int
 
 
 @dataclass(frozen=True)
@@ -31,8 +38,7 @@ class Tiling:
     sources: int = 1
     """How many batches' sources the workspace holds."""
     targets: int = 1
-    taps: Taps | None = None
-    """Summed at a time, if not all."""
+    split: Split | None = None
 
     @property
     def size(self) -> int:

@@ -87,6 +87,12 @@ def test_pool_after_a_sum_that_must_be_split(bench):
     assert any(one.suspend for one in plan.decoded() if one.opcode == Opcode.CONV)
 
 
+@pytest.mark.parametrize("bench", ["odd"], indirect=True)
+def test_stride_so_long_that_a_groups_pixels_do_not_fit(bench):
+    net = builder(5, 3, 900)
+    exact(bench, net, net.max_pool("input", (3, 2), (1, 7), stride=(1, 132)))
+
+
 def test_gate_loads_a_map_that_is_in_memory_only_once(bench):
     net = builder(8, 200, 160)
     plan = exact(bench, net, net.gate("input"))

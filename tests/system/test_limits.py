@@ -12,6 +12,7 @@ from litenpu import Error
 from litenpu.graph import Upsample
 from litenpu.interface import Interface
 from litenpu.sequencer import Sequencer
+from litenpu.sim.build import build
 from litenpu.sim.simulator import Simulator
 from support.onnx_models import Net, save
 from support.random_graphs import Builder
@@ -52,6 +53,7 @@ def test_a_program_too_large_for_the_dram_is_refused():
 
 
 def test_the_bridge_listens_on_loopback_alone(tmp_path):
+    build(SYSTEMS["small"])  # Ahead, since the wait for the port is short.
     command = [SCRIPT, "sim", "--config", "small", "--bridge", "--port", "0"]
     pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
     with subprocess.Popen(command, cwd=tmp_path, **pipes) as sim:
