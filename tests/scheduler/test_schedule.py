@@ -10,6 +10,8 @@ from litenpu.commands import Convolve, Opcode, Transfer, decode, encode
 from litenpu.config import CONFIGS, Config
 from litenpu.graph import Concat, Part
 from litenpu.scheduler import schedule
+from litenpu.scheduler.stream import Stream
+from litenpu.scheduler.transfers import Transfers, image_placement
 from support.bench import ALL_CONFIGS
 from support.random_graphs import Builder, cases, random_graph, random_outlier
 
@@ -154,3 +156,20 @@ def test_what_the_graph_forbids_is_refused():
 def test_any_graph_on_any_configuration_is_free_of_hazards(make, scale):
     for _, graph, plan in cases(make, 30 * scale, cycles=10**9):
         assert set(plan.outputs) == set(graph.outputs)
+
+
+@pytest.mark.parametrize(("spare_words", "loads"), [(0, 2), (-1, 3)])
+def test_weights_are_loaded_again_once_the_ring_has_reached_them(spare_words, loads):
+    stream, word = Stream(FULL), FULL.channels**2
+    transfers = Transfers(FULL, stream, image_placement(FULL, (3, 1, 1)))
+    for data in (b"a" * word, b"b" * word * (FULL.weight_depth - 1 - spare_words), b"a" * word):
+        transfers.weights(data)
+    assert len(stream.commands) == loads
+
+
+def test_sum_leaves_a_term_alone_that_the_next_layer_reads():
+    net = builder(16, 6, 6)
+    terms = [same(net, "input", 16) for _ in range(2)]
+    last = net.add(net.add(*terms), terms[0])
+    first, _, total, _ = convolutions(schedule(net.graph(net.add(last, terms[1])), FULL))[:4]
+    assert total.target != first.target
