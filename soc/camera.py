@@ -1,8 +1,5 @@
 """The one call that puts a camera into a SoC, and the camera's CSRs."""
 
-from types import SimpleNamespace
-from typing import Any
-
 from litex.gen import LiteXModule
 from litex.gen.genlib.misc import WaitTimer
 from litex.soc.integration.soc import LiteXSoC
@@ -120,9 +117,7 @@ def add_camera(soc: LiteXSoC, pads: Record, *, haste: int = 1) -> Camera:
             raise Error(f"the camera's pads need `{name}`, {bits} wide")
     frequency = int(soc.sys_clk_freq)
     camera = Camera(pads, max(frequency // (2 * SCCB_FREQ * haste), LEAST_SCCB_HALF_PERIOD))
-    # The port keeps order, so a beat that it has taken is as good as written.
-    beats: Any = SimpleNamespace(write=camera.capture.write, written=Signal())
-    camera.writer = Writer(beats, soc.sdram.crossbar.get_port("write"))
+    camera.writer = Writer(camera.capture, soc.sdram.crossbar.get_port("write"))
     camera.drive_sccb(pads)
     xclk_freq = XCLK_FREQ
     if hasattr(pads, "xclk"):

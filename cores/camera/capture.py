@@ -53,7 +53,7 @@ class Capture(Pipeline):
 
     Each rise of `enable` clears the `counters` and paints the buffers with the fill level, so
     that a letterbox's bars cost no time later; then it is `listening`. `settings` may change only
-    while it is not `busy`. A frame is published once `write` has taken its last beat, and
+    while it is not `busy`. A frame is published once its last beat is `written`, and
     `rotation` hands it out, with the `time` of its last pixel.
     """
 
@@ -65,7 +65,8 @@ class Capture(Pipeline):
         self.picture = _Picture(settings)
         self.writer = BurstWriter()
         self.rotation = Rotation(settings)
-        self.write, self.listening = self.writer.write, framer.listening
+        self.write, self.written = self.writer.write, self.writer.written
+        self.listening = framer.listening
         self.comb += framer.source.connect(self.picture.sink)
         self._add_control()
         self._add_counters()

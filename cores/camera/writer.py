@@ -58,22 +58,24 @@ class Packer(LiteXModule):
 class BurstWriter(LiteXModule):
     """Writes the beats on `sink` to consecutive addresses, through `write`.
 
-    While it is `empty`, a pulse of `load` sets the first address and the one to stop at; beats
-    past that are dropped, and `full` is high. Beats wait for a burst's worth, or for `flush`.
+    `written` must pulse for each beat once later reads are sure to see it. When all have, it is
+    `empty`, and a pulse of `load` may set the first address and the one to stop at; beats past
+    that are dropped, and `full` is high. Beats wait for a burst's worth, or for `flush`.
     Throughput: a beat a cycle.
     """
 
     def __init__(self) -> None:
         self.sink = sink = stream.Endpoint(BEAT)
         self.write = write = stream.Endpoint([("address", ADDRESS_BITS), *BEAT])
-        self.load, self.flush, self.empty, self.full = (Signal() for _ in range(4))
+        self.written, self.load, self.flush, self.empty, self.full = (Signal() for _ in range(5))
         self.start, self.stop = Signal(ADDRESS_BITS), Signal(ADDRESS_BITS)
 
         self.fifo = fifo = stream.SyncFIFO(BEAT, 2 * BURST_BEATS)
         queued, limit, bursting = Signal(ADDRESS_BITS), Signal(ADDRESS_BITS), Signal()
+        unwritten, accepted = Signal(16), fifo.sink.valid & fifo.sink.ready
         self.comb += [
             self.full.eq(queued >= limit),
-            self.empty.eq(~fifo.source.valid),
+            self.empty.eq(unwritten == 0),
             sink.connect(fifo.sink, keep={"ready", "data"}),
             fifo.sink.valid.eq(sink.valid & ~self.full),
             write.valid.eq(fifo.source.valid & bursting),
@@ -82,9 +84,10 @@ class BurstWriter(LiteXModule):
         ]
         self.sync += [
             If(self.flush | (fifo.level >= BURST_BEATS), bursting.eq(1)).Elif(
-                self.empty, bursting.eq(0)
+                ~fifo.source.valid, bursting.eq(0)
             ),
-            If(fifo.sink.valid & fifo.sink.ready, queued.eq(queued + 1)),
+            unwritten.eq(unwritten + accepted - self.written),
+            If(accepted, queued.eq(queued + 1)),
             If(write.valid & write.ready, write.address.eq(write.address + 1)),
             If(self.load, write.address.eq(self.start), queued.eq(self.start), limit.eq(self.stop)),
         ]

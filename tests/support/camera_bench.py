@@ -16,7 +16,7 @@ GUARD = 0xA5
 
 
 class CameraBench(CoreBench):
-    """The pixel clock runs at half the system's. Memory takes a beat with the chance `speed`."""
+    """The pixel clock runs at half the system's. Memory moves with the chance `speed`."""
 
     def __init__(self):
         pads = Record([("pclk", 1), ("href", 1), ("vsync", 1), ("data", 8)])
@@ -25,12 +25,13 @@ class CameraBench(CoreBench):
         inputs = {name: getattr(pads, name) for name, _ in pads.layout}
         inputs |= {"set": {name: getattr(core.settings, name) for name in SETTINGS}}
         inputs |= {"enable": core.enable, "take": rotation.take, "ready": write.ready}
+        inputs |= {"written": core.written}
         outputs = {"valid": write.valid, "address": write.address, "beat": write.data}
         outputs |= {"busy": core.busy, "listening": core.listening, "fresh": rotation.fresh}
         outputs |= {"held": rotation.held.address, "number": rotation.held.number}
         super().__init__(core, inputs, outputs | {"count": core.counters})
         self.rng, self.speed = np.random.default_rng(0), 1.0
-        self.bus, self._offered = Bus(), None
+        self.bus, self._offered, self._taken = Bus(), None, []
 
     def start(self, sensor, picture, canvas=None, corner=(0, 0), fill=114, room=None, **flags):
         """Sizes are (width, height). The picture lies in a `canvas`, which fills a buffer."""
@@ -61,7 +62,7 @@ class CameraBench(CoreBench):
             "buffer_base": GUARD_BYTES,
             "buffer_bytes": size,
         }
-        self.tick(set=settings | self.colours | levels)
+        self.tick(ready=0, written=0, set=settings | self.colours | levels)
         self.play(self.bus.idle()[:, :100])
         self.tick(enable=1)
         self.until(lambda: self["listening"])
@@ -83,11 +84,14 @@ class CameraBench(CoreBench):
         assert self._offered in (None, offered)
         ready = bool(offered and self.rng.random() < self.speed)
         self._offered = None if ready else offered
-        if ready:
-            at, beat = 64 * offered[0], offered[1].to_bytes(64, "little")
+        written = bool(self._taken and self.rng.random() < self.speed)
+        self._taken += [offered] * ready
+        if written:
+            address, data = self._taken.pop(0)
+            at, beat = 64 * address, data.to_bytes(64, "little")
             assert GUARD_BYTES <= at < len(self.memory) - GUARD_BYTES
             self.memory[at : at + 64] = list(beat)
-        self._bytes["ready"][0] = ready
+        self._bytes["ready"][0], self._bytes["written"][0] = ready, written
         self.library.model_tick(self.handle)
 
     def play(self, samples):
