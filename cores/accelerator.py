@@ -71,7 +71,10 @@ class Monitor(Pipeline):
         ]
         oldest = units.queues[0].oldest
         for stage, queue in enumerate(units.queues[1:]):
-            other = self.delay(queue.oldest, 2 * stage)
+            other = queue.oldest
+            for _ in range(2 * stage):  # With a reset: a shift-register LUT would be too slow.
+                earlier, other = other, Signal(len(other))
+                self.sync += other.eq(earlier)
             older = self.register(other < oldest)
             oldest = self.register(Mux(older, self.register(other), self.register(oldest)))
         self.oldest = Signal(INDEX_BITS, reset_less=True)

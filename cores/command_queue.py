@@ -9,6 +9,7 @@ from litenpu.cores.command_fetch import INDEX_OFFSET, WORD_BITS, WORDS
 from litenpu.cores.decoder import decode
 from litenpu.cores.pipeline import Pipeline, all_of
 from litenpu.cores.ports import INDEX_BITS
+from litenpu.integers import ceil_div
 
 WORDS_PER_ENABLE = 3
 
@@ -53,7 +54,7 @@ class CommandQueue(Pipeline):
         ]
 
         active = [Signal(WORD_BITS, reset_less=True) for _ in staged]
-        enables = copies(self, go, -(-WORDS // WORDS_PER_ENABLE))
+        enables = copies(self, go, ceil_div(WORDS, WORDS_PER_ENABLE))
         for number, word in enumerate(active):
             self.sync += If(enables[number // WORDS_PER_ENABLE], word.eq(staged[number]))
         self.command = decode(self, config, record, active)

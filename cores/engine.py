@@ -89,7 +89,9 @@ class Engine(Pipeline):
             zip(copies(self, pool_valid, lanes), copies(self, pool_first, lanes), strict=True)
         ):
             halves = array.sums[lane::lanes]
-            values = place(self, Requantiser, halves=halves, second=second, constants=constants)
+            values = place(
+                self, Requantiser, config.packed, halves=halves, second=second, constants=constants
+            )
             values = place(
                 self, ActivationTable, values=values, enable=command.table, write=table_write
             )

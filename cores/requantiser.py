@@ -35,6 +35,7 @@ class Constants(NamedTuple):
 class Requantiser(Pipeline):
     """Turns one pixel's sums into int8, with one 25×18 multiplier for each channel.
 
+    Unless the part's multipliers are that `wide`, it takes two of 18×18.
     Ports: `halves`, the sums of two lanes, of which `second` picks one a cycle ahead; `constants`.
     `output` is a list of int8. Latency: LATENCY. Throughput: a pixel a cycle.
     """
@@ -42,8 +43,9 @@ class Requantiser(Pipeline):
     LATENCY = 9
 
     def __init__(
-        self, halves: list[list[Signal]], second: Signal, constants: list[Constants]
+        self, wide: bool, halves: list[list[Signal]], second: Signal, constants: list[Constants]
     ) -> None:
+        self._wide = wide
         selects = copies(self, second, len(constants) // ACCUMULATORS_PER_CONTROL)
         self.output = []
         for channel, channel_constants in enumerate(constants):
@@ -64,8 +66,22 @@ class Requantiser(Pipeline):
             Mux(in_range, narrow, extreme(negative, SCALED_BITS)), (SCALED_BITS, True)
         )
         multiplier = self.register(Mux(negative, constants.negative, constants.positive))
-        product = self.register(scaled * multiplier, (SCALED_BITS + MULTIPLIER_BITS, True))
+        product = self._multiply(scaled, multiplier)
         half = C(1 << POST_SHIFT - 1, POST_SHIFT)
         offset = self.wire(Cat(half, constants.zero_point), (POST_SHIFT + 8, True))
         rounded = self.wire(self.register(product + offset, PRODUCT)[POST_SHIFT:])
         return self.register(Mux(fits(rounded, 8), rounded[:8], extreme(rounded[-1], 8)), (8, True))
+
+    def _multiply(self, scaled: Signal, multiplier: Signal) -> Value:
+        """The product, a cycle later."""
+        if self._wide:
+            return self.register(scaled * multiplier, (SCALED_BITS + MULTIPLIER_BITS, True))
+        # Two multipliers may lie far apart, so each gets a register before they are added.
+        low_bits = MULTIPLIER_BITS - 1
+        low = self.wire(scaled[:low_bits], (MULTIPLIER_BITS, True))
+        high = self.wire(scaled[low_bits:], (SCALED_BITS - low_bits, True))
+        low, high = (
+            self.register(part * multiplier, (len(part) + MULTIPLIER_BITS, True))
+            for part in (low, high)
+        )
+        return self.wire(Cat(C(0, low_bits), high), (low_bits + len(high), True)) + low

@@ -46,6 +46,13 @@ class Splitter(LiteXModule):
             self.comb += source.address.eq(sink.address)
 
 
+def _skid(core: LiteXModule, source: stream.Endpoint) -> stream.PipeReady:
+    """The crossbar's `ready` comes late in its cycle, so it stops here. This adds no latency."""
+    skid = stream.PipeReady(source.description)
+    core.comb += source.connect(skid.sink)
+    return skid
+
+
 def _slices(word: Signal, count: int) -> Array:
     bits = len(word) // count
     return Array(word[bits * index : bits * (index + 1)] for index in range(count))
@@ -56,7 +63,8 @@ class Reader(LiteXModule):
 
     def __init__(self, ports: Ports, port: LiteDRAMNativePort) -> None:
         answer = ports.read_data
-        self.splitter = splitter = Splitter(ports.read_address, len(answer.data), port)
+        self.skid = _skid(self, ports.read_address)
+        self.splitter = splitter = Splitter(self.skid.source, len(answer.data), port)
         # The crossbar ignores `rdata.ready`; this reader reserves room for every answer.
         self.dma = dma = LiteDRAMDMAReader(port, fifo_depth=IN_FLIGHT)
         self.comb += splitter.source.connect(dma.sink, keep={"valid", "ready", "address"})
@@ -84,8 +92,9 @@ class Writer(LiteXModule):
     """
 
     def __init__(self, ports: Ports, port: LiteDRAMNativePort) -> None:
-        beat = ports.write.data
-        self.splitter = splitter = Splitter(ports.write, len(beat), port)
+        self.skid = _skid(self, ports.write)
+        beat = self.skid.source.data
+        self.splitter = splitter = Splitter(self.skid.source, len(beat), port)
         request, lanes = splitter.source, splitter.lanes
         bits = len(beat) // splitter.parts
         # The crossbar ignores `wdata.valid`, so data is queued together with its command.
