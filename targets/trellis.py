@@ -1,6 +1,7 @@
 """Runs LiteX's ECP5 flow with nextpnr from PyPI, and makes no bitstream unless timing is met."""
 
 import json
+import math
 import shlex
 import shutil
 from pathlib import Path
@@ -12,8 +13,11 @@ from litenpu.text import table
 from litenpu.tools import require, run_tool, search_path
 
 PREFIX = "yowasp-"
+PLL_TOLERANCE = 1e-3
+PLACER_OPTIONS = ["--placer-heap-timingweight", "30", "--placer-heap-beta", "0.7"]
+"""The design takes nearly every multiplier and block RAM, and so spans the chip."""
 REPORT_FILE = "report.json"
-_RESOURCES = {
+RESOURCES = {
     "TRELLIS_COMB": "LUTs",
     "TRELLIS_FF": "Flip-flops",
     "DP16KD": "Block RAM, 18 Kibit",
@@ -27,8 +31,8 @@ def require_tools() -> None:
         raise Error(f"cannot find {PREFIX}nextpnr-ecp5; run: pip install {PREFIX}nextpnr-ecp5")
 
 
-def implement(bitstream: Path, flags: dict[str, str]) -> None:
-    """Builds the project beside `bitstream`. `flags` gives the option that sets each clock."""
+def implement(bitstream: Path, clocks: dict[str, int]) -> None:
+    """Builds the project beside `bitstream`. `clocks` gives each frequency by its option."""
     folder = bitstream.parent
     bitstream.unlink(missing_ok=True)
     script = (folder / f"build_{bitstream.stem}.sh").read_text()
@@ -37,39 +41,37 @@ def implement(bitstream: Path, flags: dict[str, str]) -> None:
         run_tool(synthesise, folder)
     with step("Placing and routing"):
         reports = ["--report", REPORT_FILE, "--log", "nextpnr.log"]
-        run_tool([PREFIX + route[0], *route[1:], *reports], folder)
+        run_tool([PREFIX + route[0], *route[1:], *PLACER_OPTIONS, *reports], folder)
     report = json.loads((folder / REPORT_FILE).read_text())
-    print(_table(report))
-    insist_on_timing(report, flags)
+    reached = {flag: _reached(report, hertz) for flag, hertz in clocks.items()}
+    print(_table(report, clocks, reached))
+    misses = [
+        f"Lower {flag} to {int(reached[flag] / 1e6)}e6 or less, or try another --nextpnr-seed."
+        for flag, hertz in clocks.items()
+        if reached[flag] < hertz
+    ]
+    if misses:
+        raise Error("\n".join(["timing is not met, so no bitstream was made", *misses]))
     run_tool([PREFIX + pack[0], *pack[1:]], folder)
 
 
-def insist_on_timing(report: Any, flags: dict[str, str]) -> None:
-    misses = [
-        f"The {name} clock reaches {clock['achieved']:.1f} MHz of {clock['constraint']:.1f}."
-        + (f" Lower it with {flags[name]}." if name in flags else "")
-        for name, clock in _clocks(report).items()
-        if clock["achieved"] < clock["constraint"]
+def _reached(report: Any, hertz: int) -> float:
+    """Synthesis renames the clocks, so they are known by their frequencies."""
+    found = [
+        1e6 * clock["achieved"]
+        for clock in report["fmax"].values()
+        if math.isclose(1e6 * clock["constraint"], hertz, rel_tol=PLL_TOLERANCE)
     ]
-    misses += [f"The {name} clock was not timed." for name in flags.keys() - _clocks(report).keys()]
-    if misses:
-        raise Error("\n".join(["timing is not met, so no bitstream was made", *misses]))
+    if not found:
+        raise Error(f"nextpnr has timed no clock of {hertz / 1e6:g} MHz")
+    return min(found)
 
 
-def _clocks(report: Any) -> dict[str, Any]:
-    return {
-        net.removeprefix("$glbnet$").removesuffix("_clk"): clock
-        for net, clock in report["fmax"].items()
-    }
-
-
-def _table(report: Any) -> str:
+def _table(report: Any, clocks: dict[str, int], reached: dict[str, float]) -> str:
     rows = [["", "Used", "Of"]]
-    for kind, title in _RESOURCES.items():
+    for kind, title in RESOURCES.items():
         count = report["utilization"][kind]
         rows.append([title, f"{count['used']:,}", f"{count['available']:,}"])
-    for name, clock in _clocks(report).items():
-        rows.append(
-            [f"{name} clock, MHz", f"{clock['constraint']:.1f}", f"{clock['achieved']:.1f}"]
-        )
+    for flag, hertz in clocks.items():
+        rows.append([f"{flag}, MHz", f"{hertz / 1e6:.1f}", f"{reached[flag] / 1e6:.1f}"])
     return table(rows)

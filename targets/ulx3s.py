@@ -47,13 +47,11 @@ class CRG(LiteXModule):
         self.pll = pll = ECP5PLL()
         self.comb += pll.reset.eq(self.rst | platform.request("rst"))
         pll.register_clkin(platform.request("clk25"), 25e6)
-        pll.create_clkout(self.cd_sys, sys_clk_freq)
+        pll.create_clkout(self.cd_sys, sys_clk_freq, margin=trellis.PLL_TOLERANCE)
         pll.create_clkout(self.cd_sys_ps, sys_clk_freq, phase=90, with_reset=False)
         check_reachable(pll, "--sys-clk-freq", sys_clk_freq)
-        pll.create_clkout(self.cd_npu, npu_clk_freq)
+        pll.create_clkout(self.cd_npu, npu_clk_freq, margin=trellis.PLL_TOLERANCE)
         check_reachable(pll, "--npu-clk-freq", npu_clk_freq)
-        for domain in (self.cd_sys, self.cd_npu):
-            domain.clk.attr.add("keep")  # So that timing reports use these names.
         self.specials += DDROutput(1, 0, platform.request("sdram_clock"), self.cd_sys_ps.clk)
         self.comb += platform.request("wifi_gpio0").eq(1)  # Or the ESP32 resets the FPGA.
 
@@ -79,7 +77,8 @@ class BaseSoC(SoCCore):
 
 def main() -> None:
     parser = make_parser(Platform, __doc__, SYS_CLK_FREQ, NPU_CLK_FREQ)
-    parser.set_defaults(**BOARD_DEFAULTS)
+    # Without the date in its name, the same design is placed the same way.
+    parser.set_defaults(**BOARD_DEFAULTS, no_ident_version=True)
     arguments = parser.parse_args()
     if arguments.toolchain != "trellis":
         raise Error("this target builds with --toolchain trellis only")
@@ -95,7 +94,10 @@ def main() -> None:
             write_project(builder, **parser.toolchain_argdict)
     bitstream = Path(builder.get_bitstream_filename())
     if compiles:
-        trellis.implement(bitstream, {"sys": "--sys-clk-freq", "npu": "--npu-clk-freq"})
+        trellis.implement(
+            bitstream,
+            {"--sys-clk-freq": arguments.sys_clk_freq, "--npu-clk-freq": arguments.npu_clk_freq},
+        )
         print(f"Timing is met. The bitstream is {bitstream}")
     if arguments.load:
         if not bitstream.exists():

@@ -20,7 +20,7 @@ from litenpu.sim.simulator import Simulator
 from support.application import run_application
 from support.sketch import Sketch
 from support.socs import SMALL, SYSTEMS, noise
-from support.user import SCRIPT, picture
+from support.user import SCRIPT, blocks, picture
 
 STEP = re.compile(r" *(\d+) (S_\w+) +(\w+) +rows (\d+) \((\w+)\), channels (\d+), (.*)")
 STATES = dict.fromkeys(Opcode, "S_FEATURE_CONV") | {
@@ -231,3 +231,9 @@ def test_a_copy_of_the_application_runs(soc, detector, tmp_path):
     assert len(frames) == 3
     for frame in frames:
         assert_prints_boxes(frame, detector, wanted)
+
+
+def test_the_board_pages_application_runs(soc, detector, tmp_path):
+    wanted = upload_photo(soc, detector)
+    (tmp_path / "main.c").write_text(*blocks("boards.md", "c"))
+    assert_prints_boxes(run_application(soc, tmp_path, tmp_path / "main.c"), detector, wanted)

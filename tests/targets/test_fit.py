@@ -1,0 +1,109 @@
+import json
+from collections import Counter
+from dataclasses import replace
+
+import pytest
+
+import litenpu
+from litenpu.config import CONFIGS
+from litenpu.resources import estimate
+from litenpu.targets.xilinx.fit import Fit
+from litenpu.targets.xilinx.parts import PARTS
+from litenpu.targets.xilinx.synthesis import synthesise
+from support.targets import run_target
+
+FLAWED = """
+(* keep_hierarchy = "yes" *)
+module litenpu_mac_lane_0(input clk, input [7:0] a, b, output reg [15:0] product);
+    always @(posedge clk) product <= a * b;
+endmodule
+
+(* keep_hierarchy = "yes" *)
+module litenpu_core(input sys_clk, npu_clk, input [399:0] in, output [1999:0] out);
+    reg busiest, in_other_clock;
+    reg [299:0] loads;
+    reg [399:0] more_loads, longer;
+    reg [127:0] long;
+    reg [7:0] word;
+    reg latch;
+    (* ram_style = "distributed" *) reg [7:0] buffer[0:511];
+    (* ram_style = "block" *) reg [7:0] proper[0:511];
+    always @(posedge npu_clk) begin
+        busiest <= in[0];
+        if (busiest) loads <= in;
+        long <= long + in[127:0];
+        buffer[in[8:0]] <= in[16:9];
+        if (in[40]) proper[in[8:0]] <= in[16:9];
+        word <= proper[in[30:22]];
+    end
+    always @(posedge sys_clk) begin
+        in_other_clock <= in[1];
+        if (in_other_clock) more_loads <= in;
+        longer <= longer + long;
+    end
+    always @* if (in[2]) latch = in[3];
+    wire [31:0] products;
+    litenpu_mac_lane_0 a(npu_clk, in[7:0], in[15:8], products[15:0]);
+    litenpu_mac_lane_0 b(npu_clk, in[23:16], in[31:24], products[31:16]);
+    assign out = {loads, more_loads, longer, long, latch, buffer[in[28:20]], word, products};
+endmodule
+
+module top(input sys_clk, npu_clk, input [399:0] in, output parity);
+    wire [1999:0] out;
+    litenpu_core core(sys_clk, npu_clk, in, out);
+    assign parity = out[0];
+endmodule
+"""
+
+
+@pytest.fixture(scope="module")
+def flawed(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("with space")
+    (folder / "flawed.v").write_text(FLAWED)
+    return synthesise([folder / "flawed.v"], "top", folder)
+
+
+def failures(measured):
+    fit = Fit(PARTS["xc7z100"], CONFIGS["xc7z100"], measured)
+    return {check.title: check for check in fit.checks if not check.holds}
+
+
+def test_each_flaw_of_a_design_is_found(flawed):
+    latches, buffers, dsps, delay, fan_out = failures(flawed).values()
+    assert latches.value == 1
+    assert buffers.culprit == "litenpu_core/buffer"
+    assert (dsps.value, dsps.limit) == (2, 1792)
+    assert 4 < delay.value < 6  # 128 bits of carry, not the 400 in the other clock.
+    assert (fan_out.value, fan_out.culprit) == (300, "busiest")
+    with pytest.raises(litenpu.Error, match="Latches; Buffers"):
+        Fit(PARTS["xc7z100"], CONFIGS["xc7z100"], flawed).insist()
+
+
+@pytest.mark.parametrize(
+    ("title", "kind", "most"),
+    [
+        ("DSP48E1", "DSP48E1", 1919),
+        ("Block RAM, 36 Kibit", "RAMB18E1", 1282),
+        ("LUTs", "RAM64M", 41610),
+    ],
+)
+def test_the_shares_of_the_part(flawed, title, kind, most):
+    assert title not in failures(replace(flawed, cells=Counter({kind: most})))
+    assert title in failures(replace(flawed, cells=Counter({kind: most + 1})))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("variant", PARTS)
+def test_the_whole_soc_is_within_its_limits(tmp_path, variant):
+    outcome = run_target("zc706", tmp_path, f"--build --variant {variant}")
+    assert outcome.status == 0, outcome.out[-2000:] + outcome.err[-2000:]
+    assert "No bitstream was made" in outcome.out
+    folder = tmp_path / "build" / "zc706"
+    fit = json.loads((folder / "fit.json").read_text())
+    assert list(fit) == ["part", "dsp", "bram36", "lut", "ff", "logic_delay_ns"]
+    estimated = estimate(CONFIGS[variant])  # Of the accelerator, which is nearly all.
+    assert 0.99 * fit["dsp"] < estimated.dsp <= fit["dsp"]
+    assert 0.9 * fit["bram36"] < estimated.bram36 <= fit["bram36"]
+    assert 2 < fit["logic_delay_ns"] <= 3
+    assert b"npu_selftest" in (folder / "software/bios/bios.bin").read_bytes()
+    assert (folder / "gateware/zc706.tcl").exists()
