@@ -9,11 +9,16 @@ from litenpu.targets.xilinx.parts import PARTS, Part
 from litenpu.tools import require, run_tool
 
 CONFIG_FILE = "openocd.cfg"
-_CONFIG = """\
+_EXPECTED_IDS = " ".join(f"-expected-id {part.idcode:#x}" for part in PARTS.values())
+# OpenOCD's own file for the Zynq does not know the XC7Z045. LiteX looks for $_CHIPNAME.tap.
+_CONFIG = f"""\
 source [find interface/ftdi/digilent_jtag_smt2_nc.cfg]
 transport select jtag
-source [find target/zynq_7000.cfg]
 adapter speed 15000
+set _CHIPNAME fabric
+jtag newtap fabric tap -irlen 6 -ignore-version {_EXPECTED_IDS}
+jtag newtap arm dap -irlen 4 -ignore-version -expected-id 0x4ba00477
+pld device virtex2 fabric.tap 1
 gdb_port disabled
 tcl_port disabled
 telnet_port disabled
@@ -35,7 +40,7 @@ def load(bitstream: Path) -> None:
     require("openocd")
     built = _part_of(bitstream)
     write_config(bitstream.parent)
-    answer = _openocd(bitstream.parent, "echo IDCODE=[jtag cget zynq_pl.bs -idcode]")
+    answer = _openocd(bitstream.parent, "echo IDCODE=[jtag cget fabric.tap -idcode]")
     found = re.search(r"^IDCODE=(\d+)", answer, re.M)
     idcode = int(found[1]) % _REVISION if found else 0
     fitted = next((part for part in PARTS.values() if part.idcode == idcode), None)
@@ -46,7 +51,7 @@ def load(bitstream: Path) -> None:
             f"the board has an {fitted.name}, but {bitstream} is for an {built.name}; "
             f"build with --variant {fitted.name}"
         )
-    _openocd(bitstream.parent, f"zynqpl_program zynq_pl.bs; pld load 0 {bitstream.name}")
+    _openocd(bitstream.parent, f"pld load 0 {bitstream.name}")
 
 
 def _part_of(bitstream: Path) -> Part:

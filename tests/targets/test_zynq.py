@@ -3,13 +3,17 @@
 import json
 
 from litex.gen.sim import run_simulation
+from litex.soc.integration.builder import Builder
 from litex.soc.integration.export import get_csr_json
 from litex.soc.interconnect.axi import BURST_INCR
 from migen import ClockSignal, Memory
 from migen.fhdl.specials import _MemoryPort
 
 from litenpu.config import CONFIGS
+from litenpu.targets.xilinx import zynq
+from litenpu.targets.xilinx.synthesis import SYNTHESISE
 from litenpu.targets.zc706 import BaseSoC
+from litenpu.tools import run_tool
 
 PATIENCE = 100
 
@@ -55,3 +59,13 @@ def test_gp0_reaches_the_registers_and_the_accelerators_dram():
 
     run_simulation(fragment, [arm(), dram()])
     assert seen == {"pixels": CONFIGS["xc7z045"].pixels, "word": 12345, "data": (0xF00, 0xC0FFEE)}
+
+
+def test_yosys_accepts_the_arms_ports(tmp_path):
+    soc = BaseSoC("xc7z045", cpu_type="zynq7000")
+    Builder(soc, output_dir=tmp_path, compile_software=False).build(run=False)
+    (tmp_path / "ps7.v").write_text(zynq.black_box(soc))
+    script = f"{SYNTHESISE} -top zc706 -run :prepare"
+    sources = [tmp_path / "ps7.v", *(source for source, *_ in soc.platform.sources)]
+    printed = run_tool(["yosys", "-q", "-p", script, *sources], tmp_path / "gateware")
+    assert "ps7" not in printed  # Yosys only warns of a port with the wrong width.
