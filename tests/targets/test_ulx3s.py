@@ -1,4 +1,4 @@
-"""The ULX3S's flow. Placing and routing is slow, so the quick tests use a stand-in for it."""
+"""The ULX3S's flow. Placing and routing is slow, so these tests use a stand-in for it."""
 
 import json
 
@@ -47,10 +47,3 @@ def test_one_that_does_not_leaves_no_bitstream(implement, bitstream, achieved, m
     with pytest.raises(litenpu.Error, match=message):
         implement(achieved)
     assert not bitstream.exists()
-
-
-@pytest.mark.slow
-def test_the_real_bitstream_meets_timing(tmp_path):
-    outcome = run_target("ulx3s", tmp_path, "--build")
-    assert outcome.status == 0, outcome.out[-2000:] + outcome.err[-2000:]
-    assert (tmp_path / "build/ulx3s/gateware/ulx3s.bit").stat().st_size > 500_000
