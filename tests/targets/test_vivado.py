@@ -52,7 +52,7 @@ def test_a_failure_is_named_and_leaves_no_bitstream(tmp_path, failing, message):
         ("--load", "make it with --build"),
         ("--build --npu-clk-freq 200", "frequency in Hz"),
         ("--build --npu-clk-freq 2e9", "cannot make --npu-clk-freq"),
-        ("--build --sys-clk-freq 123.4e6", "cannot make --sys-clk-freq"),
+        ("--build --sys-clk-freq 125.3e6", "cannot make --sys-clk-freq"),
         ("--build --uart-name pigeon", "LiteX refuses"),
     ],
 )
