@@ -50,7 +50,8 @@ def search_path() -> str:
 
 def run_tool(command: Sequence[str | Path], folder: Path) -> str:
     """Run a build tool in `folder` and return what it printed. It never outlives this process."""
-    environment = os.environ | {"PATH": search_path(), "PYTHONHASHSEED": "0", "MAKEFLAGS": ""}
+    outer_make = dict.fromkeys(("MAKEFLAGS", "MAKELEVEL"), "")
+    environment = os.environ | {"PATH": search_path(), "PYTHONHASHSEED": "0"} | outer_make
     name = Path(command[0]).name
     with subprocess.Popen(
         [*BOUND_TO_US, *command],
