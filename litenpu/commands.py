@@ -107,6 +107,11 @@ class Command(Record):
     def unit(self) -> Unit:
         return UNITS[Opcode(self.opcode)]
 
+    @property
+    def waits(self) -> dict[Unit, int]:
+        counts = (self.after_loads, self.after_computes, self.after_stores)
+        return dict(zip(Unit, counts, strict=True))
+
 
 @dataclass(kw_only=True)
 class Transfer(Command):

@@ -73,6 +73,10 @@ class Config:
         return self.weight_depth * self.channels
 
     @property
+    def weight_bytes(self) -> int:
+        return self.weight_vectors * self.channels
+
+    @property
     def beat_bytes(self) -> int:
         return self.beat_vectors * self.channels
 

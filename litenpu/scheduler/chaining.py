@@ -58,5 +58,5 @@ def _can_chain(config: Config, layer: Layer, uses: Counter[Map]) -> bool:
     simple = len(producer.sources) == 1 and not (layer.gate or producer.gate)
     tables = {p.table.tobytes() for one in layer.chain for p in one.passes if p.table is not None}
     weights = sum(p.plane_bytes * len(p.planes) for one in layer.chain for p in one.passes)
-    fits = len(tables) <= 1 and weights <= config.weight_vectors * config.channels // 2
+    fits = len(tables) <= 1 and weights <= config.weight_bytes // 2
     return private and simple and fits

@@ -84,8 +84,7 @@ def estimate(config: Config, commands: list[Command]) -> int:
         for unit, queue in queues.items():
             if queue and unit not in running:
                 fetched, command = queue[0]
-                waits = (command.after_loads, command.after_computes, command.after_stores)
-                if all(finished[other] >= count for other, count in zip(Unit, waits, strict=True)):
+                if all(finished[other] >= count for other, count in command.waits.items()):
                     queue.popleft()
                     running[unit] = job(config, command)
                     running[unit].overhead += max(0, fetched - now)

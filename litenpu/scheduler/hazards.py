@@ -94,13 +94,11 @@ class _Order:
 
     def add(self, command: Command) -> None:
         index = len(self._units)
-        counts = [command.after_loads, command.after_computes, command.after_stores]
-        if any(count > len(self._by_unit[unit]) for unit, count in zip(Unit, counts, strict=True)):
+        counts = command.waits
+        if any(count > len(self._by_unit[unit]) for unit, count in counts.items()):
             raise Hazard(index, "waits for a later command")
         counts[command.unit] = len(self._by_unit[command.unit])
-        finished = [
-            self._by_unit[unit][n - 1] if n else -1 for unit, n in zip(Unit, counts, strict=True)
-        ]
+        finished = [self._by_unit[unit][n - 1] if n else -1 for unit, n in counts.items()]
         inherited = [self._finished[earlier] for earlier in finished if earlier >= 0]
         self._finished.append([max(column) for column in zip(finished, *inherited, strict=True)])
         self._units.append(command.unit)

@@ -31,7 +31,7 @@ def split_sums(tiler: Tiler, workspace: int) -> Tiling:
             split=split,
         )
         weight_bytes = max(share.plane_bytes for share in shares)
-        if tiling.size <= workspace and 2 * weight_bytes <= config.weight_vectors * config.channels:
+        if tiling.size <= workspace and 2 * weight_bytes <= config.weight_bytes:
             return tiling
     raise Error(f"{layer.name}: the buffers of {config.name} are too small for it")
 

@@ -66,7 +66,6 @@ class Tiler:
         self._batches = cache(self._batch_lengths)
         self._cycles: dict[Tiling, float] = {}
         self._plane_bytes = layer.plane_bytes + config.beat_bytes * bool(layer.gate)
-        self._weight_bytes = config.weight_vectors * config.channels
 
     def pitch(self, owner: Map, rows: int, columns: int) -> int:
         """Of a batch's buffer: it falls on the same banks as the map's."""
@@ -90,7 +89,7 @@ class Tiler:
 
     def fastest(self, workspace: int, columns: int) -> Tiling | None:
         config, height = self.config, len(self.layer.whole.rows)
-        if self._plane_bytes + config.channels**2 * bool(self.layer.gate) > self._weight_bytes:
+        if self._plane_bytes + config.channels**2 * bool(self.layer.gate) > config.weight_bytes:
             return None
         most = self._planes_per_batch()
         if not (self.loaded or self.stored or self.layer.producer):
@@ -118,7 +117,7 @@ class Tiler:
         whole, config = self.layer.whole, self.config
         groups = ceil_div(len(whole.rows) * len(whole.columns), config.pixels)
         word_cycles = cost.BEAT_CYCLES * config.channels / config.beat_vectors
-        share = self._weight_bytes // (2 if groups > 1.5 * word_cycles else 4)
+        share = config.weight_bytes // (2 if groups > 1.5 * word_cycles else 4)
         count = ceil_div(len(whole.planes), max(1, share // self._plane_bytes))
         return ceil_div(len(whole.planes), count)
 
@@ -192,7 +191,7 @@ class Tiler:
         loading, load_steps = transfers(stages[-1], len(self.loaded), per_beat)
         storing, store_steps = transfers(stages[0], self.stored)
         weight_bytes = self._plane_bytes * len(self.layer.whole.planes)
-        reloads = _count(stages[0][1:]) if weight_bytes > self._weight_bytes else 0
+        reloads = _count(stages[0][1:]) if weight_bytes > config.weight_bytes else 0
         memory = loading + storing + reloads * weight_bytes / config.beat_bytes * cost.BEAT_CYCLES
         exposed = loading / (_count(stages[-1]) if tiling.sources > 1 else 1)
         exposed += storing / (_count(stages[0]) if tiling.targets > 1 else 1)
