@@ -151,6 +151,18 @@ def test_an_input_of_bytes_takes_a_photos_pixels_whole(element, lowest, tmp_path
 
 
 @pytest.mark.parametrize(
+    ("element", "nearest"),
+    [(TensorProto.UINT8, [0, 0, 4, 128, 255]), (TensorProto.INT8, [-128, -4, 4, 127, 127])],
+)
+def test_an_input_of_bytes_gets_the_nearest_byte_in_float(element, nearest, tmp_path):
+    net = Net(1, 1, 1, 5, element=element)
+    net.Conv(net.Cast("x", to=TensorProto.FLOAT), np.ones((1, 1, 1, 1)))
+    run = importers.load(net.save(tmp_path)).evaluator()
+    (found,) = run(np.reshape([-130, -3.9, 3.9, 128, 256], net.shape)).values()
+    assert found.ravel().tolist() == nearest
+
+
+@pytest.mark.parametrize(
     ("tail", "kind"),
     [
         (lambda net, x: x, HeadKind.CLASSIFIER),

@@ -69,7 +69,10 @@ def _original(path: Path, model: onnx.ModelProto, interface: Interface) -> Runne
 
     def run(x: ArrayLike) -> dict[str, Floats]:
         with well_formed(verdict):
-            values = session.run(outputs, {port.name: port.from_map(port.to_map(x)).astype(dtype)})
+            feed = port.from_map(port.to_map(x))
+            if np.issubdtype(dtype, np.integer):  # A cast alone would truncate, and wrap.
+                feed = np.rint(feed).clip(np.iinfo(dtype).min, np.iinfo(dtype).max)
+            values = session.run(outputs, {port.name: feed.astype(dtype)})
         return {name: np.asarray(v, np.float32) for name, v in zip(outputs, values, strict=True)}
 
     return run
