@@ -105,7 +105,7 @@ class _Export:
             value = self.node("PRelu", value, self.per_channel(activation.slope))
         elif activation.slope != 1:
             value = self.node("LeakyRelu", value, alpha=float(activation.slope))
-        if np.isfinite([activation.low, activation.high]).any():
+        if activation.clips:
             bounds = self.constant(activation.low), self.constant(activation.high)
             value = self.node("Clip", value, *bounds)
         if activation.function:

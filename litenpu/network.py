@@ -46,6 +46,15 @@ class Activation:
     function_scale: FixedScale | None = None
     """The prescribed quantisation of the function's argument."""
 
+    @property
+    def clips(self) -> bool:
+        return bool(np.isfinite([self.low, self.high]).any())
+
+    @property
+    def floor(self) -> float:
+        """Nothing lower than this leaves the clip."""
+        return self.low if np.any(self.slope) else 0.0
+
 
 LINEAR = Activation()
 RELU = Activation(slope=0.0)
@@ -156,6 +165,10 @@ class Upsample(Operator):
     """output[c, y, x] = input[c, y // factor[0], x // factor[1]]"""
 
     factor: Pair
+
+
+ROUTING = (Concat, Gather, MaxPool, Upsample)
+"""The operators that move values without changing them."""
 
 
 @dataclass(frozen=True, eq=False)

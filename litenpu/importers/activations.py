@@ -67,8 +67,7 @@ def compose(first: Activation, second: Activation, between: FixedScale | None) -
 def scaled(activation: Activation, scale: Floats) -> Activation | None:
     """The activation that gives scale × activation(x) for scale × x."""
     factor = uniform(scale)
-    clips = np.isfinite([activation.low, activation.high]).any()
-    if activation.function or (scale <= 0).any() or (clips and factor is None):
+    if activation.function or (scale <= 0).any() or (activation.clips and factor is None):
         return None
     return replace(
         activation, low=activation.low * (factor or 1), high=activation.high * (factor or 1)

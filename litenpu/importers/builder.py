@@ -336,7 +336,7 @@ class Builder:
         seen: set[str] = set()
         while pending:
             operator = self.producers.get(pending.pop())
-            if not isinstance(operator, ops.MaxPool | ops.Concat | ops.Gather | ops.Upsample):
+            if not isinstance(operator, ops.ROUTING):
                 return None
             for source in set(operator.inputs) - seen:
                 seen.add(source)

@@ -219,7 +219,7 @@ class _Folder:
     def _lowest(self, tensor: str) -> float:
         producer = self.producers.get(tensor)
         if isinstance(producer, ops.Activated) and not producer.activation.function:
-            return producer.activation.low if np.any(producer.activation.slope) else 0.0
+            return producer.activation.floor
         return float(np.finfo(np.float32).min)
 
 

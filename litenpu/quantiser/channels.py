@@ -3,9 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from litenpu.network import Concat, Gather, MaxPool, Network, Upsample
-
-ROUTING = (Concat, Gather, MaxPool, Upsample)
+from litenpu.network import ROUTING, Gather, Network
 
 Numbers = NDArray[np.intp]
 

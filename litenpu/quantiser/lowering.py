@@ -14,7 +14,7 @@ from litenpu.heads import Head
 from litenpu.network import Network, per_weight
 from litenpu.preprocessing import Preprocessing
 from litenpu.quantiser.activations import Finish, argument_encoding, clipped, tabulated
-from litenpu.quantiser.channels import ROUTING, Channels
+from litenpu.quantiser.channels import Channels
 from litenpu.quantiser.constraints import choose_encodings, gate_channels
 from litenpu.quantiser.encoding import HIGHEST, LOWEST, Doubles, Encoding, covering
 from litenpu.quantiser.headroom import expected_ranges
@@ -90,7 +90,7 @@ class _Lowering:
         elif isinstance(operator, ops.Gate):
             yield self.gate(operator)
         else:
-            assert isinstance(operator, ROUTING)
+            assert isinstance(operator, ops.ROUTING)
             namesake = getattr(graph, type(operator).__name__)
             yield namesake(**{f.name: getattr(operator, f.name) for f in fields(operator)})
 

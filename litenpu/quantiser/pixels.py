@@ -4,9 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from litenpu.network import Conv, Filter, FixedScale, Gate, Network, Operator
+from litenpu.network import ROUTING, Conv, Filter, FixedScale, Gate, Network, Operator
 from litenpu.preprocessing import Preprocessing
-from litenpu.quantiser.channels import ROUTING
 from litenpu.quantiser.encoding import HIGHEST, LOWEST, Encoding, covering
 from litenpu.quantiser.statistics import Statistics
 

@@ -50,8 +50,7 @@ def choose_ranges(
     for operator in network.operators:
         if isinstance(operator, Activated) and not (activation := operator.activation).function:
             numbers = channels[operator.output]
-            floor = activation.low if np.any(activation.slope) else 0
-            ranges[:, numbers] = ranges[:, numbers].clip(floor, activation.high)
+            ranges[:, numbers] = ranges[:, numbers].clip(activation.floor, activation.high)
     return np.where(free, ranges, prescribed)
 
 
