@@ -68,6 +68,14 @@ class Preprocessing:
         return values[::-1] if self.order == "bgr" else values
 
 
+def uniform_input(
+    shape: tuple[int, ...], preprocessing: Preprocessing | None, rng: np.random.Generator
+) -> NDArray[np.float32]:
+    """An input map of uniform pixels, or of values from 0 to 1 if the input is no photo."""
+    values = rng.random(shape, np.float32)
+    return preprocessing.normalise((256 * values).astype(np.uint8)) if preprocessing else values
+
+
 def as_reals(values: ArrayLike) -> NDArray[np.float32]:
     """A user's input, which must be an array of finite numbers."""
     try:

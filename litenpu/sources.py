@@ -12,7 +12,7 @@ from litenpu.errors import Error
 from litenpu.files import PathLike
 from litenpu.model import Model
 from litenpu.options import HEADS, Options
-from litenpu.preprocessing import MODES, Preprocessing
+from litenpu.preprocessing import MODES, Preprocessing, uniform_input
 from litenpu.program import Program
 from litenpu.progress import say, step
 from litenpu.quantiser import Statistics
@@ -61,11 +61,9 @@ def _on_noise(model: Model, config: Config) -> Program:
 
 
 def noise(model: Model | Program, seed: int) -> np.ndarray:
-    """An input map of uniform pixels, or of values from 0 to 1 if the input is no photo."""
-    values = np.random.default_rng(seed).random(model.interface.input.map_shape, np.float32)
-    if model.preprocessing:
-        return model.preprocessing.normalise((256 * values).astype(np.uint8))
-    return values
+    """An input map of the kind that seeded weights are scaled for."""
+    rng = np.random.default_rng(seed)
+    return uniform_input(model.interface.input.map_shape, model.preprocessing, rng)
 
 
 def _open(source: PathLike, options: Options, samples: Samples | None) -> Model:

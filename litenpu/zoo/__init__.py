@@ -19,7 +19,7 @@ _YOLOFACE = (
 _FACE = ("face",)
 
 Build = Callable[[Pair | None, Path | None], Model]
-"""Makes a model for an input size, from its weights' file or with blank weights."""
+"""Makes a nameless model for an input size, from its weights' file or with blank weights."""
 
 
 def _darknet(sections: Iterable[darknet.Section], labels: tuple[str, ...]) -> Build:
@@ -101,8 +101,6 @@ BENCH = {
 
 def known(name: str, size: Pair | None = None) -> Model:
     """A model with its real weights, downloaded if need be. `size` is (height, width)."""
-    if name not in KNOWN:
-        raise Error(f"unknown model {name!r}; the known ones are {', '.join(KNOWN)}")
     path = KNOWN[name].weights.path()
     with about(name):
         return replace(KNOWN[name].build(size, path), name=name)
@@ -110,9 +108,9 @@ def known(name: str, size: Pair | None = None) -> Model:
 
 def bench(name: str, size: Pair | None = None) -> Model:
     """A network with its real weights if they are at hand, else seeded for uniform noise."""
-    if name in BENCH and name in KNOWN and KNOWN[name].weights.at_hand():
-        return known(name, size)
     if name not in BENCH:
         raise Error(f"unknown network {name!r}; choose from {', '.join(BENCH)}")
+    if name in KNOWN and KNOWN[name].weights.at_hand():
+        return known(name, size)
     with about(name):
         return seeded(replace(BENCH[name](size), name=name))

@@ -9,7 +9,7 @@ from litenpu.importers.heads import classifier
 from litenpu.interface import Interface
 from litenpu.model import Model
 from litenpu.network import LINEAR, RELU, RELU6, Activation
-from litenpu.preprocessing import Preprocessing
+from litenpu.preprocessing import MODES, Preprocessing
 
 IMAGENET_SIZE = (224, 224)
 IMAGENET_CLASSES = 1000
@@ -52,13 +52,13 @@ class _Sketch(Builder):
         halves = [self.layer(squeezed, filters, _same(kernel)) for kernel in (1, 3)]
         return self.concat(self._next("concat"), halves)
 
-    def model(self, name: str, logits: str) -> Model:
+    def model(self, logits: str) -> Model:
         network = self.finish([logits])
         return Model(
-            name=name,
+            name="",
             network=network,
             interface=Interface.of_maps(network.shapes, network.input, network.outputs),
-            preprocessing=Preprocessing() if self.shapes[self.input][0] in (1, 3) else None,
+            preprocessing=Preprocessing() if self.shapes[self.input][0] in MODES else None,
             head=classifier(network) or Head(),
         )
 
@@ -70,7 +70,7 @@ def _same(kernel: int, stride: int = 1) -> Window:
     return Window.square(kernel, stride, kernel // 2)
 
 
-def _resnet(name: str, size: Pair | None, depths: tuple[int, ...], bottleneck: bool) -> Model:
+def _resnet(size: Pair | None, depths: tuple[int, ...], bottleneck: bool) -> Model:
     net = _Sketch(3, size or IMAGENET_SIZE)
     x = net.pool(net.layer(net.input, 64, _same(7, 2)), _same(3, 2))
     for stage, depth in enumerate(depths):
@@ -86,15 +86,15 @@ def _resnet(name: str, size: Pair | None, depths: tuple[int, ...], bottleneck: b
             x = net.layer(x, width, _same(3, stride))
             x = net.layer(x, filters, _same(1 if bottleneck else 3), LINEAR)
             x = net.residual(x, skip, RELU)
-    return net.model(name, net.dense(net.average(x), IMAGENET_CLASSES))
+    return net.model(net.dense(net.average(x), IMAGENET_CLASSES))
 
 
 def resnet18(size: Pair | None) -> Model:
-    return _resnet("resnet18", size, (2, 2, 2, 2), bottleneck=False)
+    return _resnet(size, (2, 2, 2, 2), bottleneck=False)
 
 
 def resnet50(size: Pair | None) -> Model:
-    return _resnet("resnet50", size, (3, 4, 6, 3), bottleneck=True)
+    return _resnet(size, (3, 4, 6, 3), bottleneck=True)
 
 
 def mobilenetv2(size: Pair | None) -> Model:
@@ -112,7 +112,7 @@ def mobilenetv2(size: Pair | None) -> Model:
             if block:
                 x = net.residual(x, skip, LINEAR)
     x = net.layer(x, 1280, _same(1), RELU6)
-    return net.model("mobilenetv2", net.dense(net.average(x), IMAGENET_CLASSES))
+    return net.model(net.dense(net.average(x), IMAGENET_CLASSES))
 
 
 def squeezenet(size: Pair | None) -> Model:
@@ -122,7 +122,7 @@ def squeezenet(size: Pair | None) -> Model:
         if index in (0, 2, 4):
             x = net.pool(x, Window.square(3, stride=2))
         x = net.expand(net.layer(x, width, _same(1)), 4 * width)
-    return net.model("squeezenet1.1", net.average(net.layer(x, IMAGENET_CLASSES, _same(1))))
+    return net.model(net.average(net.layer(x, IMAGENET_CLASSES, _same(1))))
 
 
 def zynqnet(size: Pair | None) -> Model:
@@ -131,16 +131,16 @@ def zynqnet(size: Pair | None) -> Model:
     for width, first, second in ((16, 64, 64), (32, 128, 128), (64, 256, 192), (112, 256, 368)):
         x = net.expand(net.layer(x, width, _same(3, 2)), first)
         x = net.expand(net.layer(x, width, _same(1)), second)
-    return net.model("zynqnet", net.average(net.layer(x, 1024, _same(1), LINEAR)))
+    return net.model(net.average(net.layer(x, 1024, _same(1), LINEAR)))
 
 
 def mnist(size: Pair | None) -> Model:
     net = _Sketch(1, size or (28, 28))
     x = net.pool(net.layer(net.input, 8, _same(5)), Window.square(2, stride=2))
     x = net.pool(net.layer(x, 16, _same(5)), Window.square(3, stride=3))
-    return net.model("mnist", net.dense(x, 10))
+    return net.model(net.dense(x, 10))
 
 
 def fully_connected(size: Pair | None) -> Model:
     net = _Sketch(8, size or (7, 7))
-    return net.model("fc-392x32", net.dense(net.input, 32, RELU))
+    return net.model(net.dense(net.input, 32, RELU))

@@ -8,17 +8,16 @@ from litenpu import network as ops
 from litenpu.floating import Evaluator, sum_of
 from litenpu.model import Model
 from litenpu.network import Floats, Network
+from litenpu.preprocessing import uniform_input
 
 FEWEST_PIXELS = 16
 """A smaller map says too little about each channel, and is normalised as a whole."""
 
 
-def seeded(model: Model, seed: int = 0) -> Model:
+def seeded(model: Model) -> Model:
     """Weights are random, then scaled as a batch norm would on an input of uniform noise."""
-    network, rng = model.network, np.random.default_rng(seed)
-    sample = rng.random(network.shapes[network.input], np.float32)
-    if model.preprocessing:
-        sample = model.preprocessing.normalise((sample * 256).astype(np.uint8))
+    network, rng = model.network, np.random.default_rng(0)
+    sample = uniform_input(network.shapes[network.input], model.preprocessing, rng)
     last_reader = {name: operator for operator in network.operators for name in operator.inputs}
     values, operators = {network.input: sample}, []
     for operator in network.operators:

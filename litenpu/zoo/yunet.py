@@ -122,7 +122,7 @@ def build(arrays: Arrays, size: Pair | None = None) -> Model:
         for stride in STRIDES
     )
     return Model(
-        name="yunet-s",
+        name="",
         network=network,
         interface=_interface(builder, network.outputs),
         preprocessing=Preprocessing(scale=(1.0,), order="bgr"),
