@@ -8,7 +8,7 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from litenpu.heads import Box, Detection, label_of
-from litenpu.images import matplotlib_file, save_image
+from litenpu.images import FORMATS, matplotlib_file, save_image
 from litenpu.text import printable
 
 HUE_STEP = 137
@@ -71,7 +71,7 @@ class Album:
 
     def add(self, source: Path, picture: Image.Image) -> Path:
         """Save what was made from the photo `source`."""
-        is_jpeg = source.suffix.lower() in (".jpg", ".jpeg")
+        is_jpeg = source.suffix.lower() in FORMATS["JPEG"]
         stem = os.fsdecode(os.fsencode(source.stem)[:STEM_BYTES])
         path = self.name(f"{stem}-boxes", ".jpg" if is_jpeg else ".png")
         save_image(picture, path, "JPEG" if is_jpeg else "PNG", quality=92, compress_level=3)
