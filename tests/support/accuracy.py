@@ -21,6 +21,7 @@ from litenpu.evaluation.metrics import Noise, average_precision
 from litenpu.evaluation.scoring import detect_all
 from litenpu.options import Options
 from support import timm_models
+from support.onnx_models import Reader
 
 CALIBRATION_IMAGES = 50
 FACE_MODELS = ("yunet-s", "yoloface-500k")
@@ -126,12 +127,6 @@ def _modernised(model):
 
 def _statically_quantised(model, program, inputs, folder):
     """ONNX Runtime's per-channel result. It may leave in float what our host tail does."""
-    feeds = ({program.interface.input.name: x} for x in inputs)
-
-    class Reader(quantization.CalibrationDataReader):
-        def get_next(self):
-            return next(feeds, None)
-
     source, prepared, result = (folder / f"{n}.onnx" for n in ("float", "prepared", "quantised"))
     onnx.save(model, source)
     quantization.quant_pre_process(source, prepared, skip_symbolic_shape=True)
@@ -143,9 +138,8 @@ def _statically_quantised(model, program, inputs, folder):
     del model.graph.value_info[:]
     onnx.save(model, prepared)
     tail = [node.rpartition(" (")[0] for node in program.interface.tail_nodes]
-    quantization.quantize_static(
-        prepared, result, Reader(), per_channel=True, nodes_to_exclude=tail
-    )
+    reader = Reader(program.interface.input.name, inputs)
+    quantization.quantize_static(prepared, result, reader, per_channel=True, nodes_to_exclude=tail)
     return result.read_bytes()
 
 

@@ -71,19 +71,22 @@ def save(model, folder, **options):
     return folder / "net.onnx"
 
 
+class Reader(quantization.CalibrationDataReader):
+    """Feeds ONNX Runtime's quantiser the samples of the input `name`."""
+
+    def __init__(self, name, samples):
+        self.feeds = ({name: sample} for sample in samples)
+
+    def get_next(self):
+        return next(self.feeds, None)
+
+
 def quantised(model, samples, folder, element="QInt8", per_channel=True):
     """The file that ONNX Runtime's static quantiser makes of a model."""
-
-    class Reader(quantization.CalibrationDataReader):
-        feeds = ({"x": sample} for sample in samples)
-
-        def get_next(self):
-            return next(self.feeds, None)
-
     source, path = save(onnx.shape_inference.infer_shapes(model), folder), folder / "qdq.onnx"
     element = quantization.QuantType[element]
     quantization.quantize_static(
-        source, path, Reader(), per_channel=per_channel, activation_type=element
+        source, path, Reader("x", samples), per_channel=per_channel, activation_type=element
     )
     return path
 
