@@ -6,7 +6,6 @@
 #include "camera.h"
 
 #define BIT(name) (1u << CSR_CAMERA_##name##_OFFSET)
-#define PIXEL_BYTES 4
 #define PATIENCE (1000u * CAMERA_MILLISECOND)
 #define PATIENT_FRAMES 6
 /* Even a byte-wide DRAM paints the largest buffers in a fraction of this. */
@@ -31,7 +30,7 @@ void camera_sleep(uint32_t milliseconds)
 
 struct camera_canvas camera_plain_canvas(const struct camera_signal *signal)
 {
-	uint32_t row_bytes = signal->width * PIXEL_BYTES;
+	uint32_t row_bytes = signal->width * NPU_PIXEL_BYTES;
 	uint32_t bytes = (signal->height * row_bytes + NPU_ALIGNMENT - 1) & -NPU_ALIGNMENT;
 
 	return (struct camera_canvas){.width = signal->width,
@@ -47,8 +46,8 @@ enum npu_status camera_model_canvas(const struct npu_program *program, struct ca
 
 	if (!program->base)
 		return npu_fail(NPU_NO_PROGRAM, "", 0, 0);
-	if (!header->photos || !input->image || input->offset || input->depth != PIXEL_BYTES ||
-	    (input->channels != 1 && input->channels != 3))
+	if (!header->photos || !input->image || input->offset ||
+	    input->depth != NPU_PIXEL_BYTES || (input->channels != 1 && input->channels != 3))
 		return npu_fail(NPU_CAMERA, "the program was compiled for arrays, not photos", 0,
 				0);
 	*canvas = (struct camera_canvas){
@@ -136,7 +135,7 @@ static uint32_t format(const struct camera_signal *signal, bool grey)
 enum npu_status camera_start(const struct camera_signal *signal, const struct camera_canvas *canvas,
 			     void *buffers)
 {
-	uint32_t pitch = canvas->row_bytes / PIXEL_BYTES;
+	uint32_t pitch = canvas->row_bytes / NPU_PIXEL_BYTES;
 
 	if (npu_room(buffers) / CAMERA_BUFFERS < canvas->bytes ||
 	    ((uintptr_t)buffers | canvas->bytes) % NPU_ALIGNMENT)

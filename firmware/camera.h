@@ -15,7 +15,7 @@ struct camera_signal {
 	unsigned polarity;
 };
 
-/* What a frame buffer holds: rows of 4-byte pixels. */
+/* What a frame buffer holds: rows of pixels, NPU_PIXEL_BYTES each. */
 struct camera_canvas {
 	uint32_t width, height, row_bytes, bytes;
 	bool grey, letterbox;

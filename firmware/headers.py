@@ -7,7 +7,7 @@ from enum import IntEnum
 
 from litenpu import commands
 from litenpu.bundle import layout
-from litenpu.config import ALIGNMENT, Config
+from litenpu.config import ALIGNMENT, PIXEL_BYTES, Config
 from litenpu.cores.ports import SETTINGS
 from litenpu.firmware.selftest import COMMANDS, selftest
 from litenpu.heads import RANKED_CLASSES, HeadKind
@@ -39,7 +39,8 @@ def own_fields(record: type) -> list[commands.Field]:
 
 
 def _commands() -> Iterator[str]:
-    yield from _defines({"COMMAND_WORDS": commands.COMMAND_WORDS, "ALIGNMENT": ALIGNMENT})
+    yield from _defines({"COMMAND_WORDS": commands.COMMAND_WORDS})
+    yield from _defines({"ALIGNMENT": ALIGNMENT, "PIXEL_BYTES": PIXEL_BYTES})
     yield from _enum("opcode", "OP", commands.Opcode)
     yield _list("OPCODES", (opcode.name for opcode in commands.Opcode))
     yield from _enum("region", "REGION", commands.Region)

@@ -1,4 +1,4 @@
-/* The accelerator's registers. Nothing else in the library touches the hardware. */
+/* The accelerator's registers. Loading and the forward pass reach them only through this. */
 #pragma once
 
 #include <stdbool.h>
