@@ -2,7 +2,6 @@
 
 import os
 import re
-import subprocess
 from dataclasses import replace
 
 import numpy as np
@@ -17,10 +16,11 @@ from litenpu.sim.build import build
 from litenpu.sim.system import System
 from litenpu.targets.xilinx.camera import WIRING
 from litenpu.targets.xilinx.zc706_platform import CONNECTORS
+from support.bridge import bridged
 from support.sketch import Sketch
 from support.socs import SMALL
 from support.targets import run_target
-from support.user import ROOT, SCRIPT, blocks, overlap, picture, read_until
+from support.user import ROOT, blocks, overlap, picture, read_until
 
 SMALL_FRAMES = "3808 0\n3809 60\n380a 0\n380b 60\n"
 
@@ -101,19 +101,13 @@ def test_mistakes_are_refused(cli, line, message):
 
 def test_a_table_goes_up_and_a_frame_comes_down_over_the_bridge(cli, npu, folder):
     build(System(SMALL, camera=True))
-    command = [SCRIPT, "sim", "--camera", "tall.png", "--program", npu, "--bridge", "--port", "0"]
-    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
-    with subprocess.Popen(command, **pipes) as sim:
-        try:
-            port = int(read_until(sim.stderr.fileno(), rb"127\.0\.0\.1:(\d+);")[1])
-            assert "holds no frame" in cli("camera --save frame.png --port", port).complaint
-            (folder / "table").write_text("3808 0\n3809 20\n380a 0\n380b 30\n")
-            assert cli("camera --table table --port", port).status == 0
-            os.write(sim.stdin.fileno(), b"cam_snap\n")
-            read_until(sim.stdout.fileno(), rb"captured")
-            assert cli("camera --save frame.png --port", port).status == 0
-        finally:
-            sim.terminate()
+    with bridged(folder, "--camera", "tall.png", "--program", npu) as (sim, port):
+        assert "holds no frame" in cli("camera --save frame.png --port", port).complaint
+        (folder / "table").write_text("3808 0\n3809 20\n380a 0\n380b 30\n")
+        assert cli("camera --table table --port", port).status == 0
+        os.write(sim.stdin.fileno(), b"cam_snap\n")
+        read_until(sim.stdout.fileno(), rb"captured")
+        assert cli("camera --save frame.png --port", port).status == 0
     wanted = Image.open("tall.png").resize((32, 48), Image.Resampling.BILINEAR).convert("L")
     assert np.abs(np.asarray(Image.open("frame.png").convert("L"), int) - wanted).max() <= 3
 

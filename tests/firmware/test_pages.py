@@ -49,7 +49,7 @@ def test_the_bios_pages_session_but_for_its_numbers(data, monkeypatch, tmp_path)
 
 
 def test_the_tutorials_words_are_its_python(soc):
-    wanted = list(sending_lines(soc.machine.build.csr_csv.read_text()))
+    wanted = list(sending_lines(soc.machine.build.csr_csv))
     assert len(wanted) == 4
     assert [block for block in blocks(PAGE, "console") if block in wanted] == wanted
 

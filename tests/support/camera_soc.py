@@ -59,27 +59,27 @@ class CameraSoC(Simulator):
             elif "captured" in line:
                 self.counts = {name: int(n) for n, name in re.findall(r"([1-9]\d*) (\w+)", line)}
 
-    def expected_input(self, lines, **colours):
+    def expected_input(self, lines):
         program = self.loaded.program
         channels, height, width = program.schedule.input.shape
-        rgb = to_rgb(lines, grey=channels == 1, **{"yuv": True} | colours)
+        rgb = to_rgb(lines, grey=channels == 1, yuv=True)
         place = Fit.of(rgb.shape[1::-1], (width, height), program.preprocessing.resize)
         (left, top), (across, down) = place.corner, place.size
         pixels = np.full((height, width, 3), program.preprocessing.fill, np.uint8)
         pixels[top : top + down, left : left + across] = scale(rgb, place.size)
         return (pixels.transpose(2, 0, 1)[:channels] ^ 128).view(np.int8)
 
-    def assert_held(self, lines, **colours):
+    def assert_held(self, lines):
         place = self.loaded.program.schedule.input
         held = place.unpack(self.read(self.register("frame_address"), place.size))
-        assert_array_equal(held, self.expected_input(lines, **colours))
+        assert_array_equal(held, self.expected_input(lines))
 
-    def assert_outputs(self, run, lines, **colours):
+    def assert_outputs(self, run, lines):
         """Of the `run`th frame that `detect` has taken, from 0."""
         program = self.loaded.program
         size = program.schedule.output_bytes
         base = self.loaded.bundle.bases[Region.OUTPUT] + run % 2 * round_up(size, ALIGNMENT)
-        tensors = reference.evaluate(program.graph, self.expected_input(lines, **colours))
+        tensors = reference.evaluate(program.graph, self.expected_input(lines))
         for name, place in program.schedule.outputs.items():
             assert_array_equal(
                 place.unpack(self.read(base + place.offset, place.size)), tensors[name]

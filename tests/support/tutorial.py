@@ -7,6 +7,7 @@ tests/, prints the lines that send each command.
 import struct
 
 from litenpu import commands
+from litenpu.link import AddressMap
 from litenpu.sim.build import build
 from litenpu.sim.system import System
 from support.socs import SMALL
@@ -17,8 +18,7 @@ PAGE = "tutorial.md"
 
 def sending_lines(csr_csv):
     """For each of the page's commands, the console block that runs it."""
-    rows = [line.split(",") for line in csr_csv.splitlines() if line.startswith("csr_register")]
-    address = {name: int(value, 16) for _, name, value, *_ in rows}
+    address = AddressMap.load(csr_csv).registers
     first = address["npu_command0"]
     for source in blocks(PAGE, "python"):
         encoded = commands.encode(eval(source, vars(commands).copy()), SMALL)
@@ -30,4 +30,4 @@ def sending_lines(csr_csv):
 
 
 if __name__ == "__main__":
-    print(*sending_lines(build(System(SMALL)).csr_csv.read_text()), sep="\n")
+    print(*sending_lines(build(System(SMALL)).csr_csv), sep="\n")

@@ -14,10 +14,11 @@ from litenpu.interface import Interface
 from litenpu.sequencer import Sequencer
 from litenpu.sim.build import build
 from litenpu.sim.simulator import Simulator
+from support.bridge import bridged
 from support.onnx_models import Net, save
 from support.random_graphs import Builder
 from support.socs import SYSTEMS, tiny_program
-from support.user import SCRIPT, read_until
+from support.user import SCRIPT
 
 
 def huge_cfg(folder):
@@ -53,14 +54,8 @@ def test_a_program_too_large_for_the_dram_is_refused():
 
 
 def test_the_bridge_listens_on_loopback_alone(tmp_path):
-    build(SYSTEMS["small"])  # Ahead, since the wait for the port is short.
-    command = [SCRIPT, "sim", "--config", "small", "--bridge", "--port", "0"]
-    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
-    with subprocess.Popen(command, cwd=tmp_path, **pipes) as sim:
-        try:
-            port = int(read_until(sim.stderr.fileno(), rb"127\.0\.0\.1:(\d+);")[1])
-            rows = [line.split() for line in Path("/proc/net/tcp").read_text().splitlines()]
-        finally:
-            sim.terminate()
+    build(SYSTEMS["small"])
+    with bridged(tmp_path) as (_, port):
+        rows = [line.split() for line in Path("/proc/net/tcp").read_text().splitlines()]
     listening = {address for _, address, _, state, *_ in rows if state == "0A"}
     assert {one for one in listening if one.endswith(f":{port:04X}")} == {f"0100007F:{port:04X}"}
