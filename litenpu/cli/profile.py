@@ -55,11 +55,11 @@ def execute(arguments: argparse.Namespace) -> None:
     else:
         print(in_words(layers, program))
         print("Counters:", ", ".join(f"{name} {n:,}" for name, n in frame.counters.items()))
-    time = duration(frame.cycles, options.clock_from(arguments))
-    title = f"{program.name} on {program.config.name}: {time}"
+    clock = options.clock_from(arguments)
+    title = f"{program.name} on {program.config.name}: {duration(frame.cycles, clock)}"
     for suffix, content in (
         ("profile.png", chart(layers, title)),
-        ("timeline.json", timeline.perfetto(spans, program.schedule.layers)),
+        ("timeline.json", timeline.perfetto(spans, program.schedule.layers, clock)),
     ):
         path = arguments.out / f"{Path(arguments.model).name}-{suffix}"
         write_atomically(path, content)

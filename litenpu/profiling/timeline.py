@@ -6,7 +6,6 @@ from contextlib import closing
 from dataclasses import dataclass
 
 from litenpu.backend import Backend, Frame
-from litenpu.clocks import NPU_CLK_FREQ
 from litenpu.commands import Command, Opcode, Unit
 from litenpu.errors import Error
 from litenpu.graph import Int8
@@ -72,9 +71,9 @@ def pair(edges: dict[Unit, list[int]], commands: Sequence[Command]) -> Timeline:
     return timeline
 
 
-def perfetto(timeline: Timeline, layers: Sequence[str]) -> str:
+def perfetto(timeline: Timeline, layers: Sequence[str], clock: int) -> str:
     """The timeline in Chrome's trace event format: one track for each unit."""
-    microseconds = 1e6 / NPU_CLK_FREQ
+    microseconds = 1e6 / clock
     events: list[dict[str, object]] = []
     for unit, spans in timeline.items():
         track: dict[str, object] = {"pid": 1, "tid": unit + 1}

@@ -1,5 +1,6 @@
 """`litenpu sim` as users run it, and the `remote` backend against its bridge."""
 
+import json
 import os
 import re
 import signal
@@ -8,7 +9,7 @@ import subprocess
 import sys
 import threading
 import zlib
-from contextlib import closing, contextmanager
+from contextlib import closing
 
 import pytest
 
@@ -16,11 +17,11 @@ from litenpu.backend import Mode
 from litenpu.errors import Error
 from litenpu.remote import RemoteBackend, RemoteLink
 from litenpu.sim.build import build
+from support.bridge import bridged
 from support.socs import SYSTEMS, assert_exact, noise, tiny_program
 from support.user import SCRIPT, blocks, invoke, read_until
 
 SIM = [SCRIPT, "sim", "--config", "small"]
-PIPE = subprocess.PIPE
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -30,16 +31,6 @@ def csr_csv():
 
 def piped(lines, *options, cwd=None):
     return subprocess.run([*SIM, *options], input=lines, capture_output=True, cwd=cwd, timeout=900)
-
-
-@contextmanager
-def bridged(folder, stdin=PIPE):
-    command = [*SIM, "--bridge", "--port", "0"]
-    with subprocess.Popen(command, stdin=stdin, stdout=PIPE, stderr=PIPE, cwd=folder) as sim:
-        try:
-            yield sim, int(read_until(sim.stderr.fileno(), rb"127\.0\.0\.1:(\d+);")[1])
-        finally:
-            sim.terminate()
 
 
 def test_piped_lines_run_in_order_as_files_really_hold_them():
@@ -122,10 +113,14 @@ def test_the_remote_backend_takes_the_socs_own_size_and_clock(tmp_path, capfd):
         remote = "--backend=remote", f"--port={port}", f"--csr-csv={board}"
         heading, row, note = invoke(capfd, "bench fc-392x32", *remote).out.splitlines()
         other = invoke(capfd, "bench fc-392x32 --config xc7z045", *remote)
+        layers = invoke(capfd, "profile fc-392x32 --json --out", tmp_path, *remote).objects
     cycles, time, _, exact = row.replace(",", "").split()[2:6]
     assert (time, exact) == (f"{int(cycles) / 75e3:.3f}", "yes")
     assert "75 MHz" in note and "target" not in heading
     assert "--config small" in other.complaint
+    events = json.loads((tmp_path / "fc-392x32-timeline.json").read_text())["traceEvents"]
+    end = max(event["ts"] + event["dur"] for event in events if event["ph"] == "X")
+    assert end == pytest.approx(sum(layer["cycles"] for layer in layers) / 75, rel=0.01)
 
 
 def test_the_examples_of_the_page_run(tmp_path, capsys):
@@ -139,7 +134,7 @@ def test_the_examples_of_the_page_run(tmp_path, capsys):
 
 def test_a_killed_simulator_takes_its_server_along_and_the_link_fails(tmp_path):
     with (
-        bridged(tmp_path, subprocess.DEVNULL) as (sim, port),
+        bridged(tmp_path, stdin=subprocess.DEVNULL) as (sim, port),
         RemoteLink(port=port, csr_csv=tmp_path / "csr.csv") as link,
     ):
         link.write(0x200000, bytes(range(256)) * 5)
