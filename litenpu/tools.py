@@ -45,7 +45,7 @@ def require_header(compiler: str, header: str, package: str) -> None:
 
 def search_path() -> str:
     """A PATH with this Python's own programs, such as Meson, even outside its environment."""
-    return os.pathsep.join([sysconfig.get_path("scripts"), os.environ["PATH"]])
+    return os.pathsep.join([sysconfig.get_path("scripts"), *os.get_exec_path()])
 
 
 def run_tool(command: Sequence[str | Path], folder: Path) -> str:

@@ -6,7 +6,7 @@ import pytest
 
 from litenpu import Error
 from litenpu.files import cache_folder, write_atomically
-from litenpu.tools import require
+from litenpu.tools import require, run_tool
 
 
 @pytest.mark.parametrize(
@@ -51,3 +51,8 @@ def test_missing_tools_come_with_the_line_that_installs_them(tmp_path, monkeypat
     monkeypatch.setenv("PATH", str(tmp_path))
     with pytest.raises(Error, match=r"apt-get install verilator gcc-riscv64-unknown-elf$"):
         require("verilator", "riscv64-unknown-elf-gcc")
+
+
+def test_tools_run_without_a_path(tmp_path, monkeypatch):
+    monkeypatch.delenv("PATH")
+    assert run_tool(["echo", "found"], tmp_path) == "found\n"
