@@ -2,8 +2,12 @@
 
 import argparse
 import json
+import math
 from pathlib import Path
 from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
 
 from litenpu import compiler, images
 from litenpu.backend import Mode
@@ -100,14 +104,16 @@ def describe(image: str, result: Result, labels: tuple[str, ...]) -> dict[str, A
         ]
     else:
         report["outputs"] = {
-            name: {
-                "shape": values.shape,
-                "min": float(values.min(initial=float("inf"))),
-                "max": float(values.max(initial=-float("inf"))),
-            }
+            name: {"shape": values.shape} | _range(values)
             for name, values in result.outputs.items()
         }
     return report
+
+
+def _range(values: NDArray[np.float32]) -> dict[str, Any]:
+    """A model's tail can give no values, NaN or infinities, for which JSON has no numbers."""
+    ends = {"min": values.min(initial=math.inf), "max": values.max(initial=-math.inf)}
+    return {name: float(end) if math.isfinite(end) else None for name, end in ends.items()}
 
 
 def in_words(report: dict[str, Any], result: Result, clock: int = NPU_CLK_FREQ) -> str:
@@ -117,8 +123,8 @@ def in_words(report: dict[str, Any], result: Result, clock: int = NPU_CLK_FREQ) 
     if "outputs" in report:
         facts.insert(0, "no head was recognised (see --head)")
         rows = [
-            [name, str(each["shape"]), f"{each['min']:.4g} to {each['max']:.4g}"]
-            for name, each in report["outputs"].items()
+            [name, str(each.shape), f"{each.min():.4g} to {each.max():.4g}" if each.size else ""]
+            for name, each in result.outputs.items()
         ]
     elif "classes" in report:
         rows = [[each["label"], f"{each['score']:.3f}"] for each in report["classes"]]

@@ -1,3 +1,4 @@
+import json
 import os
 import re
 import signal
@@ -10,7 +11,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from litenpu import Error, compiler
+from litenpu import Error, Result, compiler
+from litenpu.cli.run import describe, in_words
 from support.user import DETECTOR, SCRIPT, overlap, picture
 
 RUN = "run --backend reference --model"
@@ -120,6 +122,23 @@ def test_free_axes_take_the_size_that_the_calibration_photos_share(cli, data, ba
 def test_without_a_head_the_outputs_are_described(cli):
     (report,) = cli("run --json --backend float --head none --model", DETECTOR).objects
     assert report["outputs"]["head"]["shape"] == [1, 7, 6, 6]
+
+
+@pytest.mark.parametrize(
+    ("values", "ends", "words"),
+    [
+        ([2, -1], (-1, 2), "-1 to 2"),
+        ([], (None, None), "(0,)"),
+        ([1, np.nan], (None, None), "nan to nan"),
+        ([1, np.inf], (1, None), "1 to inf"),
+    ],
+)
+def test_an_outputs_range_is_strict_json(values, ends, words):
+    result = Result(outputs={"y": np.array(values, np.float32)})
+    report = describe("a.png", result, ())
+    output = json.loads(json.dumps(report, allow_nan=False))["outputs"]["y"]
+    assert (output["min"], output["max"]) == ends
+    assert in_words(report, result).endswith(words)
 
 
 @pytest.mark.parametrize(
