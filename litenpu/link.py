@@ -12,6 +12,8 @@ from litenpu.files import PathLike, read_text
 from litenpu.integers import ceil_div
 from litenpu.progress import track
 
+HOST, PORT, CSR_CSV = "localhost", 1234, "csr.csv"
+"""The defaults of LiteX's own tools."""
 BURST_WORDS = 255
 """The most that one Etherbone record or UARTBone command carries."""
 

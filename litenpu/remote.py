@@ -12,12 +12,10 @@ from litenpu.backend import Frame, Mode
 from litenpu.errors import Error
 from litenpu.files import PathLike
 from litenpu.graph import Int8
-from litenpu.link import BURST_WORDS, AddressMap, Link
+from litenpu.link import BURST_WORDS, CSR_CSV, HOST, PORT, AddressMap, Link
 from litenpu.program import Program
 from litenpu.sequencer import Sequencer
 
-HOST, PORT, CSR_CSV = "localhost", 1234, "csr.csv"
-"""The defaults of LiteX's own tools."""
 ANSWER_SECONDS = 10.0
 UDP_WORDS = 16
 """litex_server hands a write on whole, and by default a SoC's Etherbone hangs on a longer one."""

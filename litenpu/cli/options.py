@@ -12,7 +12,8 @@ from litenpu.backend import BACKENDS, DEFAULT_BACKEND
 from litenpu.clocks import NPU_CLK_FREQ
 from litenpu.config import CONFIGS, DEFAULT_CONFIG, Config, get_config
 from litenpu.errors import Error
-from litenpu.link import AddressMap
+from litenpu.heads import IOU_THRESHOLD, SCORE_THRESHOLD
+from litenpu.link import CSR_CSV, PORT, AddressMap
 from litenpu.options import HEADS, Options
 from litenpu.preprocessing import ORDERS, RESIZES
 from litenpu.program import Program, spell
@@ -103,8 +104,12 @@ def add_compile_options(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--head", choices=HEADS, help="how to read the outputs, if not recognised")
     group.add_argument("--anchors", type=anchors, metavar="W,H,...", help="finest map first")
     group.add_argument("--labels", type=Path, metavar="FILE", help="one class name on each line")
-    group.add_argument("--threshold", type=float, help="lowest score of a box (default: 0.5)")
-    group.add_argument("--iou", type=float, help="overlap that suppresses a box (default: 0.4)")
+    group.add_argument(
+        "--threshold", type=float, help=f"lowest score of a box (default: {SCORE_THRESHOLD})"
+    )
+    group.add_argument(
+        "--iou", type=float, help=f"overlap that suppresses a box (default: {IOU_THRESHOLD})"
+    )
 
 
 def add_backend(parser: argparse.ArgumentParser, choices: Iterable[str] = BACKENDS) -> None:
@@ -118,8 +123,8 @@ def add_backend(parser: argparse.ArgumentParser, choices: Iterable[str] = BACKEN
 def add_remote(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("a remote SoC")
     group.add_argument("--host", help="where litex_server runs (default: this machine)")
-    group.add_argument("--port", type=int, help="litex_server's port (default: 1234)")
-    group.add_argument("--csr-csv", help="the SoC's register map (default: csr.csv)")
+    group.add_argument("--port", type=int, help=f"litex_server's port (default: {PORT})")
+    group.add_argument("--csr-csv", help=f"the SoC's register map (default: {CSR_CSV})")
 
 
 def backend_options(arguments: argparse.Namespace) -> dict[str, Any]:
@@ -157,9 +162,6 @@ def clock_from(arguments: argparse.Namespace) -> int:
     """The accelerator's frequency: a remote SoC was built for one of its own."""
     if arguments.backend != "remote":
         return NPU_CLK_FREQ
-
-    from litenpu.remote import CSR_CSV
-
     constants = AddressMap.load(arguments.csr_csv or CSR_CSV).constants
     return constants.get("npu_clock_frequency", NPU_CLK_FREQ)
 

@@ -16,10 +16,10 @@ from litenpu.config import DEFAULT_CONFIG, Config, get_config
 from litenpu.errors import Error
 from litenpu.files import read_bytes, write_atomically
 from litenpu.graph import Int8
+from litenpu.link import CSR_CSV, PORT
 from litenpu.options import Options
 from litenpu.program import Program, load
 from litenpu.progress import say
-from litenpu.remote import CSR_CSV, PORT
 from litenpu.sequencer import Loaded
 from litenpu.session import require_photos
 from litenpu.sim.bridge import LOOPBACK, litex_server
