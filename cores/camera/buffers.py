@@ -14,6 +14,7 @@ class Rotation(LiteXModule):
     A pulse of `publish` makes `writing` the newest frame, and `dropped` pulses if the one before
     was still `fresh`. A pulse of `take` holds the newest frame, if it is fresh; `publish` must not
     come in the same cycle. `restart` forgets all frames, and the number held is then 0.
+    Latency: one cycle. Throughput: a pulse a cycle.
     """
 
     def __init__(self, settings: Record) -> None:

@@ -55,6 +55,8 @@ class Capture(Pipeline):
     that a letterbox's bars cost no time later; then it is `listening`. `settings` may change only
     while it is not `busy`. A frame is published once its last beat is `written`, and
     `rotation` hands it out, with the `time` of its last pixel.
+    Latency: what still waits in the FIFO at that pixel, and the memory's. Throughput: a pixel a
+    cycle in each stage; a line takes as long as the scaler's slower pass.
     """
 
     def __init__(self, pads: Record) -> None:

@@ -15,7 +15,8 @@ class Framer(LiteXModule):
     `short`, `long` and `overflowed`. It is let in, with a pulse of `admitted`, only if `vacant`;
     `abandoned` says that what was let in will not be completed. A frame is whole at the end of its
     last line, so lines after that are cut off, and pulse `long` as well.
-    No latency. A camera cannot wait, so a pair that `source` refuses overflows the frame.
+    No latency. Throughput: a pair a cycle. A camera cannot wait, so a pair that `source` refuses
+    overflows the frame.
     """
 
     def __init__(self, receiver: Receiver, settings: Record) -> None:

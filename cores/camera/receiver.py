@@ -18,7 +18,8 @@ class Receiver(LiteXModule):
     It keeps nothing from line to line, so it needs no reset, and the pixel clock may stop at any
     time. `between` is high between frames. It follows `pads.vsync` without the pixel clock, so
     two frames cannot be joined while that is away.
-    Latency: about five cycles of each clock. `source` must be read faster than tokens come.
+    Latency: about five cycles of each clock. Throughput: a byte a pixel clock; `source` must be
+    read faster than tokens come.
     """
 
     def __init__(self, pads: Record, settings: Record) -> None:

@@ -20,7 +20,8 @@ SUM_BITS = 8 + WEIGHT_BITS
 class Overlaps(LiteXModule):
     """The overlaps along a line of `inputs` pixels, each `step` long, on `source`, over and over.
 
-    `last` marks the end of the line. Throughput: one a cycle, and a pause of one between lines.
+    `last` marks the end of the line. Latency: two cycles from a reset to the first.
+    Throughput: one a cycle, and a pause of one between lines.
     """
 
     def __init__(self, inputs: Signal, step: Signal) -> None:

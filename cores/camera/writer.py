@@ -26,7 +26,8 @@ class Packer(LiteXModule):
     """Packs one picture from `sink` into beats on `source`, and is then `done` until a reset.
 
     The first beat is the one that holds `picture_start`. All pixels outside the picture get the
-    fill level. Throughput: a pixel a cycle, those of the gaps included.
+    fill level. Latency: one cycle from a beat's last pixel.
+    Throughput: a pixel a cycle, those of the gaps included.
     """
 
     def __init__(self, settings: Record) -> None:
@@ -61,7 +62,7 @@ class BurstWriter(LiteXModule):
     `written` must pulse for each beat once later reads are sure to see it. When all have, it is
     `empty`, and a pulse of `load` may set the first address and the one to stop at; beats past
     that are dropped, and `full` is high. Beats wait for a burst's worth, or for `flush`.
-    Throughput: a beat a cycle.
+    Latency: one cycle from either. Throughput: a beat a cycle.
     """
 
     def __init__(self) -> None:
