@@ -169,6 +169,7 @@ static void frame_command(int count, char **parameters)
 			report->decoded = !results.truncated;
 		}
 		report->counters = last.counters;
+		report->run_cycles = last.run_cycles;
 		report->decode_cycles = last.decode_cycles;
 		report->magic = NPU_REPORT_MAGIC;
 	}

@@ -22,7 +22,7 @@ BUNDLE_ADDRESS = 0x100000
 BUNDLE_MAGIC = int.from_bytes(b"NPUB", "little")
 REPORT_MAGIC = int.from_bytes(b"NPUR", "little")
 SENSOR_TABLE_MAGIC = int.from_bytes(b"NPUT", "little")
-BUNDLE_VERSION = 2
+BUNDLE_VERSION = 1
 """Changes whenever a record below changes."""
 
 CHECKSUM_FACTOR = 33
@@ -203,6 +203,7 @@ Report = _record(
     _word("magic"),
     ("error", c_char * 200, "Empty after a good frame."),
     ("counters", Counters, ""),
+    _word("run_cycles", "System clock cycles of the forward pass."),
     _word("decode_cycles", "System clock cycles of the decoding."),
     _word("decoded", "1 if the detections are there, and complete."),
     _word("count"),
