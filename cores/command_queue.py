@@ -37,8 +37,9 @@ class CommandQueue(Pipeline):
         at = Signal(WORDS, reset=1)
         self.pop = self.wire(readable & ~full)
         staged = [Signal(WORD_BITS, reset_less=True) for _ in range(WORDS)]
+        head = self.register(head)  # A block RAM answers too late for a net to all the words.
         for number, word in enumerate(staged):
-            self.sync += If(self.register(self.pop & at[number]), word.eq(head))
+            self.sync += If(self.register(self.register(self.pop & at[number])), word.eq(head))
 
         header = decode(self, config, Command, staged)
         needed = [header.after_loads, header.after_computes, header.after_stores]

@@ -2,26 +2,27 @@
 
 from migen import Cat, If, Mux, Signal
 
-from litenpu.commands import ChannelParameters
 from litenpu.config import Config
 from litenpu.cores import position
 from litenpu.cores.activation import ActivationTable
 from litenpu.cores.block import copies, place, sharp_delay
-from litenpu.cores.decoder import Fields, decode
+from litenpu.cores.decoder import Fields
 from litenpu.cores.line_buffer import LineBuffer
 from litenpu.cores.loops import Loops
 from litenpu.cores.mac_array import MacArray
 from litenpu.cores.padding import Padding
+from litenpu.cores.parameters import ParameterRing, Parameters
 from litenpu.cores.pipeline import Pipeline, Value
 from litenpu.cores.pool import Pool
 from litenpu.cores.position import Access
-from litenpu.cores.requantiser import Constants, Requantiser
+from litenpu.cores.requantiser import Requantiser
 from litenpu.cores.weight_buffer import WeightBuffer, Write
 from litenpu.cores.window import Window
 
 AT_PADDING = Window.LATENCY + LineBuffer.LATENCY
 AT_ARRAY = AT_PADDING + Padding.LATENCY
 AT_WEIGHTS = AT_ARRAY - MacArray.WEIGHT_LEAD
+AT_WORD = AT_WEIGHTS - 1
 
 
 class Engine(Pipeline):
@@ -54,17 +55,24 @@ class Engine(Pipeline):
             self.delay(
                 self._weight_address(config, command, start), at_address - Loops.LATENCY - 1
             ),
-            self.delay(taps.header, at_address),
             command.depthwise,
         )
-        # A header goes a cycle ahead of its plane's first tap.
-        at_parameters = AT_WEIGHTS - 1
-        parameters = [decode(self, config, ChannelParameters, words) for words in buffer.parameters]
+        at_sums = AT_ARRAY + MacArray.latency(config)
+        needed = {name: at_sums + stage for name, stage in Requantiser.STAGES.items()}
+        # A header ends a cycle ahead of its plane's first tap.
+        at_header_end = AT_WORD - 1
+        self.parameters = ParameterRing(
+            config,
+            self.delay(taps.header_first, AT_WORD - ParameterRing.LEAD),
+            buffer.word,
+            Parameters(*(at - at_header_end for at in Parameters(**needed, pad=AT_PADDING))),
+        )
+        constants = self.parameters.output
 
         self.padding = Padding(
             self.vectors,
             [self.delay(read.valid, LineBuffer.LATENCY) for read in self.reads],
-            self.delay(Cat(channel.pad for channel in parameters), AT_PADDING - at_parameters),
+            Cat(channel.pad for channel in constants),
         )
         self.array = array = MacArray(
             config,
@@ -75,10 +83,8 @@ class Engine(Pipeline):
             self.register(command.maximum),
         )
 
-        at_sums = AT_ARRAY + array.latency
         at_pool = at_sums + Requantiser.LATENCY + ActivationTable.LATENCY
         self.latency = at_pool + Pool.LATENCY
-        constants = [Constants.staged(self, each, at_sums - at_parameters) for each in parameters]
         drains = self.register(taps.sum_last & ~command.suspend)
         second = self.delay(drains, at_sums - 1)
         pool_valid = self._both_halves(drains, at_pool - 2)

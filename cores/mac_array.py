@@ -14,8 +14,9 @@ PACKED_BITS = FIELD_BITS + 8
 ACCUMULATORS_PER_CONTROL = 4
 
 
-def _dot_latency(config: Config) -> int:
-    return 2 + CASCADE + tree_latency(config.channels // CASCADE)
+def _cascade(packed: bool) -> int:
+    """Plain multipliers have no adder to chain, and a tree needs no skewed operands."""
+    return CASCADE if packed else 1
 
 
 class PackedDot(Pipeline):
@@ -27,21 +28,24 @@ class PackedDot(Pipeline):
     """
 
     def __init__(self, values: list[Signal], weights: list[Signal]) -> None:
-        packed = len(weights[0]) == PACKED_BITS
-        cascades = []
-        for first in range(0, len(values), CASCADE):
-            # This offset keeps the low field positive, so it never borrows from the high one.
-            total = self.wire(1 << FIELD_BITS - 1, (FIELD_BITS + 1, True)) if packed else None
-            for at in range(first, first + CASCADE):
-                product = self.register(weights[at] * values[at], (len(weights[at]) + 8, True))
-                running = product if total is None else product + total
-                total = self.register(running, (FIELD_BITS * (1 + packed), True))
-            fields = split(total, FIELD_BITS)
-            if packed:
-                fields[0] = Cat(fields[0][:-1], ~fields[0][-1])
-            cascades.append([self.wire(field, (FIELD_BITS, True)) for field in fields])
-        shape = (FIELD_BITS + tree_latency(len(cascades)), True)
-        self.output = [self.adder_tree(terms, shape) for terms in zip(*cascades, strict=True)]
+        products = [
+            self.register(weight * value, (len(weight) + 8, True))
+            for weight, value in zip(weights, values, strict=True)
+        ]
+        if len(weights[0]) == PACKED_BITS:
+            cascades = [self._chain(cascade) for cascade in split(products, CASCADE)]
+            addends = list(zip(*cascades, strict=True))
+        else:
+            addends = [tuple(products)]
+        self.output = [self.adder_tree(terms) for terms in addends]
+
+    def _chain(self, products: list[Signal]) -> list[Signal]:
+        # This offset keeps the low field positive, so it never borrows from the high one.
+        total = self.wire(1 << FIELD_BITS - 1, (FIELD_BITS + 1, True))
+        for product in products:
+            total = self.register(product + total, (2 * FIELD_BITS, True))
+        low, high = split(total, FIELD_BITS)
+        return [self.wire(field, (FIELD_BITS, True)) for field in (Cat(low[:-1], ~low[-1]), high)]
 
 
 class MacLane(Pipeline):
@@ -55,12 +59,16 @@ class MacLane(Pipeline):
         first: Signal,
         maximum: Signal,
     ) -> None:
-        values = [
-            self.delay(self.wire(value, (8, True)), 1 + at % CASCADE)
-            for at, value in enumerate(split(vector, 8))
-        ]
-        dots = []
-        for column in weights:
+        packed, dots = len(weights[0][0]) == PACKED_BITS, []
+        # A DSP holds its own operands. A plain multiplier gets a copy that can lie beside it.
+        held = (
+            [self.register(vector)] * len(weights) if packed else copies(self, vector, len(weights))
+        )
+        for column, own in zip(weights, held, strict=True):
+            values = [
+                self.delay(self.wire(value, (8, True)), at % _cascade(packed))
+                for at, value in enumerate(split(own, 8))
+            ]
             dot = PackedDot(values, [self.register(weight) for weight in column])
             self.submodules += dot
             dots += dot.output
@@ -89,6 +97,12 @@ class MacArray(Pipeline):
 
     WEIGHT_LEAD = 2
 
+    @staticmethod
+    def latency(config: Config) -> int:
+        if config.packed:
+            return 3 + CASCADE + tree_latency(config.channels // CASCADE)
+        return 3 + tree_latency(config.channels)
+
     def __init__(
         self,
         config: Config,
@@ -98,8 +112,7 @@ class MacArray(Pipeline):
         first: Signal,
         maximum: Signal,
     ) -> None:
-        self.latency = _dot_latency(config) + 1
-        channels = config.channels
+        channels, cascade = config.channels, _cascade(config.packed)
 
         def operand(out: int, at: int) -> Signal:
             low = split(diagonals[(at - out) % channels], 8)[out]
@@ -112,10 +125,10 @@ class MacArray(Pipeline):
             return self.register(Cat(extended, borrowed), (PACKED_BITS, True))
 
         weights = [
-            [self.delay(operand(out, at), 1 + at % CASCADE) for at in range(channels)]
+            [self.delay(operand(out, at), 1 + at % cascade) for at in range(channels)]
             for out in range(0, channels, 1 + config.packed)
         ]
-        valid, first = (self.delay(flag, self.latency - 2) for flag in (valid, first))
+        valid, first = (self.delay(flag, self.latency(config) - 2) for flag in (valid, first))
         self.sums = []
         for lane, vector in enumerate(vectors):
             if lane == config.drain_pixels:

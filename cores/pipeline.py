@@ -51,8 +51,8 @@ class Pipeline(LiteXModule):
             value = later
         return value
 
-    def adder_tree(self, terms: Sequence[Signal], shape: Shape) -> Signal:
-        """The sum, `tree_latency(len(terms))` cycles later."""
+    def adder_tree(self, terms: Sequence[Signal], shape: Shape | None = None) -> Signal:
+        """The sum, `tree_latency(len(terms))` cycles later. With no `shape`, it never overflows."""
         while len(terms) > 1:
             pairs = [terms[at : at + 2] for at in range(0, len(terms), 2)]
             terms = [self.register(sum(pair[1:], pair[0]), shape) for pair in pairs]

@@ -1,35 +1,17 @@
 """Bias and requantisation, as `litenpu.graph.Requantisation` defines them."""
 
-from typing import NamedTuple
+from types import MappingProxyType
 
 from migen import C, Cat, Mux, Signal
 
-from litenpu.cores.block import copies, sharp_delay
-from litenpu.cores.decoder import Fields
+from litenpu.cores.block import copies
 from litenpu.cores.mac_array import ACCUMULATORS_PER_CONTROL, SUM_BITS
+from litenpu.cores.parameters import Parameters
 from litenpu.cores.pipeline import Pipeline, Value, extreme, fits
 from litenpu.graph import MULTIPLIER_BITS, POST_SHIFT, PRE_SHIFT, SCALED_BITS, SHIFT_STEP
 
 WIDE = (SUM_BITS + PRE_SHIFT, True)
 PRODUCT = (SCALED_BITS + MULTIPLIER_BITS + 1, True)
-
-
-class Constants(NamedTuple):
-    """One channel's parameters, each delayed to the stage that needs it."""
-
-    bias: Value
-    shift: Value
-    positive: Value
-    negative: Value
-    zero_point: Value
-
-    @classmethod
-    def staged(cls, core: Pipeline, parameters: Fields, cycles: int) -> "Constants":
-        """For sums that enter `cycles` after `parameters` are theirs."""
-        stages = cls(bias=1, shift=1, positive=5, negative=5, zero_point=7)._asdict()
-        return cls(
-            *(sharp_delay(core, getattr(parameters, n), cycles + at) for n, at in stages.items())
-        )
 
 
 class Requantiser(Pipeline):
@@ -41,9 +23,13 @@ class Requantiser(Pipeline):
     """
 
     LATENCY = 9
+    STAGES = MappingProxyType(
+        {"bias": 1, "shift": 1, "positive": 5, "negative": 5, "zero_point": 7}
+    )
+    """The cycles from a sum to where each of its `constants` is needed."""
 
     def __init__(
-        self, wide: bool, halves: list[list[Signal]], second: Signal, constants: list[Constants]
+        self, wide: bool, halves: list[list[Signal]], second: Signal, constants: list[Parameters]
     ) -> None:
         self._wide = wide
         selects = copies(self, second, len(constants) // ACCUMULATORS_PER_CONTROL)
@@ -53,7 +39,7 @@ class Requantiser(Pipeline):
             total = self.register(Mux(select, halves[-1][channel], halves[0][channel]))
             self.output.append(self._requantise(total, channel_constants))
 
-    def _requantise(self, total: Signal, constants: Constants) -> Signal:
+    def _requantise(self, total: Signal, constants: Parameters) -> Signal:
         biased = self.register(total + constants.bias, (SUM_BITS, True))
         shift = self.register(constants.shift)
         wide = self.wire(Cat(C(0, PRE_SHIFT), biased), WIDE)

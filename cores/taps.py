@@ -44,7 +44,7 @@ class Taps(Pipeline):
         ]
 
         headers = [Signal() for _ in range(parameter_words(config))]
-        self.header = any_of(headers)
+        self.header, self.header_first = any_of(headers), headers[0]
         resting = Signal()
         single_tap = self.register(
             (command.kernel_width == 0) & (command.kernel_height == 0) & (command.in_planes == 0)

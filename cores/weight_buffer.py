@@ -2,9 +2,8 @@
 
 from typing import NamedTuple
 
-from migen import If, Mux, Signal
+from migen import Mux, Signal
 
-from litenpu.commands import ChannelParameters, parameter_words
 from litenpu.config import Config
 from litenpu.cores.block import copies
 from litenpu.cores.pipeline import Pipeline, Value, one_hot_select, split
@@ -22,16 +21,14 @@ class WeightBuffer(Pipeline):
     A word holds a matrix by diagonals: byte o of vector d weighs input (o + d) mod channels for
     output o. A depthwise tap is therefore a single vector, anywhere in a word.
 
-    Ports: `write`; `address` and `depthwise` in, `diagonals` out. A read marked `header` goes to
-    `parameters` instead, one record for each channel, which hold until the next.
+    Ports: `write`; `address` and `depthwise` in, `diagonals` out, and a cycle before them the
+    whole `word`.
     Latency: LATENCY. Throughput: a read and a write every cycle.
     """
 
     LATENCY = 3
 
-    def __init__(
-        self, config: Config, write: Write, address: Signal, header: Signal, depthwise: Signal
-    ) -> None:
+    def __init__(self, config: Config, write: Write, address: Signal, depthwise: Signal) -> None:
         beat_bits = (config.beat_vectors - 1).bit_length()
         word_bits = (config.channels - 1).bit_length()
         vector_bits = 8 * config.channels
@@ -49,6 +46,7 @@ class WeightBuffer(Pipeline):
             ]
             vectors += [self.register(vector) for vector in split(reader.dat_r, vector_bits)]
 
+        self.word = vectors
         index = self.register(address[:word_bits])
         hits = [self.register(index == vector) for vector in range(config.channels)]
         unused = copies(self, depthwise, config.channels - 1)
@@ -56,14 +54,3 @@ class WeightBuffer(Pipeline):
             self.register(Mux(zero, 0, vector))
             for zero, vector in zip(unused, vectors[1:], strict=True)
         ]
-
-        held = [
-            [Signal(vector_bits, reset_less=True) for _ in vectors]
-            for _ in range(parameter_words(config))
-        ]
-        for vector, shift in enumerate(copies(self, self.register(header), len(vectors))):
-            for word, following in zip(held, [*held[1:], vectors], strict=True):
-                self.sync += If(shift, word[vector].eq(following[vector]))
-        words = [part for word in held for vector in word for part in split(vector, 32)]
-        size = ChannelParameters.WORDS
-        self.parameters = [words[at * size :][:size] for at in range(config.channels)]

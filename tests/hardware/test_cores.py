@@ -192,7 +192,7 @@ def test_packed_products_come_apart_exactly(packed):
         ahead = taps[at + MacArray.WEIGHT_LEAD][1]
         diagonals = [as_int(np.diagonal(np.roll(ahead, -d, axis=1))) for d in range(size)]
         bench.tick(vectors=list(map(as_int, vectors)), diagonals=diagonals, valid=1, first=first)
-        if at > core.latency + MacArray.WEIGHT_LEAD:
+        if at > core.latency(config) + MacArray.WEIGHT_LEAD:
             for lane in range(2):
-                due = totals[-core.latency - lane][lane]
+                due = totals[-core.latency(config) - lane][lane]
                 assert [bench[f"sum_{lane}_{out}"] for out in range(size)] == due.tolist()
