@@ -3,7 +3,7 @@
 from litedram.core.controller import ControllerSettings
 from litedram.modules import SDRAMModule
 from litex.soc.integration.soc import LiteXSoC
-from migen import Module
+from migen import Module, Signal
 
 SOC_DEFAULTS = {
     "cpu_type": "picorv32",
@@ -18,6 +18,17 @@ def speed_up_cpu(soc: LiteXSoC) -> None:
     """Give a PicoRV32 the fast multiplier and shifter that decoding boxes leans on."""
     if soc.cpu.name == "picorv32" and soc.cpu.variant == "standard":
         soc.cpu.cpu_params.update(p_ENABLE_FAST_MUL=1, p_BARREL_SHIFTER=1)
+
+
+def register_cpu_bus(soc: LiteXSoC) -> None:
+    """Hand a PicoRV32 the bus's answers a cycle late, for slow parts: it decodes them at once."""
+    if soc.cpu.name != "picorv32":
+        return
+    ports = soc.cpu.cpu_params
+    valid, ready, data = Signal(), Signal(), Signal(32, reset_less=True)
+    soc.comb += ports["o_mem_valid"].eq(valid & ~ready)
+    soc.sync += [ready.eq(ports["i_mem_ready"] & ~ready), data.eq(ports["i_mem_rdata"])]
+    ports.update(o_mem_valid=valid, i_mem_ready=ready, i_mem_rdata=data)
 
 
 def add_dram(

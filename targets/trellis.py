@@ -4,18 +4,23 @@ import json
 import math
 import shlex
 import shutil
+from itertools import product
 from pathlib import Path
 from typing import Any
 
 from litenpu.errors import Error
+from litenpu.files import write_atomically
 from litenpu.progress import step
+from litenpu.targets import floorplan
 from litenpu.text import table
 from litenpu.tools import require, run_tool, search_path
 
 PREFIX = "yowasp-"
 PLL_TOLERANCE = 1e-3
-PLACER_OPTIONS = ["--placer-heap-timingweight", "30", "--placer-heap-beta", "0.7"]
-"""The design takes nearly every multiplier and block RAM, and so spans the chip."""
+FLATTEN = "setattr -mod -unset keep_hierarchy; hierarchy -auto-top; flatten; opt_clean; write_json"
+"""Only after synthesis, which would otherwise merge the accelerator's copies of registers."""
+PLACER = "static"
+"""Its wires are an eighth shorter than those of nextpnr's default."""
 REPORT_FILE = "report.json"
 RESOURCES = {
     "TRELLIS_COMB": "LUTs",
@@ -24,6 +29,19 @@ RESOURCES = {
     "MULT18X18D": "Multipliers",
 }
 
+_FOURS = (*range(4, 59, 9), *range(69, 115, 9))
+"""The columns at which each four of the 85F's blocks begin."""
+SITES = [
+    *(
+        floorplan.Site("MULT18X18D", x + n, y, f"MULT18_{n}")
+        for x, y, n in product(_FOURS, (10, 34, 58), (0, 1, 4, 5))
+    ),
+    *(
+        floorplan.Site("DP16KD", x + 2 * n, y, f"EBR{n}")
+        for x, y, n in product(_FOURS, (22, 46, 70, 82), range(4))
+    ),
+]
+
 
 def require_tools() -> None:
     require("yosys")
@@ -31,17 +49,24 @@ def require_tools() -> None:
         raise Error(f"cannot find {PREFIX}nextpnr-ecp5; run: pip install {PREFIX}nextpnr-ecp5")
 
 
-def implement(bitstream: Path, clocks: dict[str, int]) -> None:
-    """Builds the project beside `bitstream`. `clocks` gives each frequency by its option."""
-    folder = bitstream.parent
+def implement(bitstream: Path, clocks: dict[str, int], pins: tuple[int, int], seed: int) -> None:
+    """Builds the project beside `bitstream`, for the 85F.
+
+    `clocks` gives each frequency by its option, and `pins` the column and row that most lie near.
+    """
+    folder, netlist = bitstream.parent, bitstream.with_suffix(".json")
     bitstream.unlink(missing_ok=True)
     script = (folder / f"build_{bitstream.stem}.sh").read_text()
     synthesise, route, pack = map(shlex.split, script.strip().splitlines()[-3:])
     with step("Synthesising with Yosys"):
-        run_tool(synthesise, folder)
+        run_tool([*synthesise, "-p", f"{FLATTEN} {netlist.name}"], folder)
+    with step("Placing the multipliers and block RAMs"):
+        design = json.loads(netlist.read_bytes())
+        floorplan.place(design["modules"][bitstream.stem], SITES, pins, seed)
+        write_atomically(netlist, json.dumps(design))
     with step("Placing and routing"):
         reports = ["--report", REPORT_FILE, "--log", "nextpnr.log"]
-        run_tool([PREFIX + route[0], *route[1:], *PLACER_OPTIONS, *reports], folder)
+        run_tool([PREFIX + route[0], *route[1:], "--placer", PLACER, *reports], folder)
     report = json.loads((folder / REPORT_FILE).read_text())
     reached = {flag: _reached(report, hertz) for flag, hertz in clocks.items()}
     print(_table(report, clocks, reached))

@@ -20,7 +20,7 @@ from litenpu.cli import guarded
 from litenpu.config import CONFIGS
 from litenpu.errors import Error
 from litenpu.soc.npu import add_npu
-from litenpu.soc.system import SOC_DEFAULTS, add_dram, speed_up_cpu
+from litenpu.soc.system import SOC_DEFAULTS, add_dram, register_cpu_bus, speed_up_cpu
 from litenpu.targets import trellis
 from litenpu.targets.common import (
     check_reachable,
@@ -35,6 +35,8 @@ SYS_CLK_FREQ = 50_000_000
 NPU_CLK_FREQ = 75_000_000
 CONFIG = replace(CONFIGS["small"], packed=False)
 """The ECP5's multipliers are 18×18."""
+SDRAM_PINS = (126, 55)
+"""The column and row of their middle, on the chip's right edge."""
 BOARD_DEFAULTS = {"ident": "LiteNPU on the ULX3S", "uart_name": "crossover", "with_uartbone": True}
 """The one serial port carries the bridge, and the console goes over that."""
 
@@ -69,6 +71,7 @@ class BaseSoC(SoCCore):
         self.crg = CRG(platform, sys_clk_freq, npu_clk_freq)
         super().__init__(platform, sys_clk_freq, **SOC_DEFAULTS | BOARD_DEFAULTS | options)
         speed_up_cpu(self)
+        register_cpu_bus(self)
         drop_unread_output(self)
         self.sdrphy = GENSDRPHY(platform.request("sdram"), sys_clk_freq)
         add_dram(self, self.sdrphy, MT48LC16M16(sys_clk_freq, "1:1"), l2_size)
@@ -79,6 +82,7 @@ def main() -> None:
     parser = make_parser(Platform, __doc__, SYS_CLK_FREQ, NPU_CLK_FREQ)
     # Without the date in its name, the same design is placed the same way.
     parser.set_defaults(**BOARD_DEFAULTS, no_ident_version=True)
+    parser.set_defaults(yosys_nowidelut=True, yosys_abc9=True)  # Fewer LUTs, in fewer levels.
     arguments = parser.parse_args()
     if arguments.toolchain != "trellis":
         raise Error("this target builds with --toolchain trellis only")
@@ -94,10 +98,11 @@ def main() -> None:
             write_project(builder, **parser.toolchain_argdict)
     bitstream = Path(builder.get_bitstream_filename())
     if compiles:
-        trellis.implement(
-            bitstream,
-            {"--sys-clk-freq": arguments.sys_clk_freq, "--npu-clk-freq": arguments.npu_clk_freq},
-        )
+        clocks = {
+            "--sys-clk-freq": arguments.sys_clk_freq,
+            "--npu-clk-freq": arguments.npu_clk_freq,
+        }
+        trellis.implement(bitstream, clocks, SDRAM_PINS, arguments.nextpnr_seed)
         print(f"Timing is met. The bitstream is {bitstream}")
     if arguments.load:
         if not bitstream.exists():
