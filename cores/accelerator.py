@@ -116,13 +116,13 @@ class Core(Pipeline):
         units = Units(
             config, commands, self.load_requests, self.load_data, self.stores, self.written.seen
         )
-        self.units = _in_npu(ResetInserter()(units))
+        self.units = _in_npu(ResetInserter(["sys"])(units))
         monitor.watch(
             units, self._level(fetch.idle, "npu"), settings.cycle_limit, settings.trace_skip
         )
 
         self.comb += [
-            units.reset.eq(monitor.clear_units),
+            units.reset_sys.eq(monitor.clear_units),
             fetch.reset.eq(~supervisor.running),
             fetch.address.connect(memory.fetch_address),
             memory.fetch_data.connect(fetch.data),
@@ -191,7 +191,7 @@ def _in_npu(core: Module) -> Any:
 @cache
 def definition(config: Config, packed: bool) -> block.Definition:
     core = Core(config)
-    return block.define(core, "litenpu_core", core.ports.signals(), ("sys", "npu"))
+    return block.define(core, "litenpu_core", core.ports.signals())
 
 
 def verilog(config: Config) -> str:
@@ -202,7 +202,8 @@ def verilog(config: Config) -> str:
 class Accelerator(LiteXModule):
     """The accelerator behind its `ports`, in the clock domains "sys" and "npu".
 
-    Reset both domains together. The design's sources must include `verilog(config)`.
+    With a `clock_ratio` of 2 there is also "dsp", which rises with every edge of "npu" and needs
+    no reset. Reset the other two together. The design's sources must include `verilog(config)`.
     """
 
     def __init__(self, config: Config) -> None:

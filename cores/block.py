@@ -12,9 +12,10 @@ from itertools import count
 from typing import Any
 
 from litex.gen.fhdl import verilog
-from migen import ClockDomain, ClockSignal, Instance, Module, ResetSignal, Signal
+from migen import Cat, ClockDomain, ClockSignal, Instance, Module, ResetSignal, Signal
 from migen.fhdl.bitcontainer import value_bits_sign
 from migen.fhdl.structure import wrap
+from migen.fhdl.tools import list_clock_domains
 
 from litenpu.cores.pipeline import Pipeline, Value
 
@@ -36,16 +37,16 @@ class Placed(Instance):
         for domain in definition.domains:
             items |= {
                 f"i_{domain}_clk": ClockSignal(domain),
-                f"i_{domain}_rst": ResetSignal(domain),
+                # Without a reset this is a bare 0, which LiteX can print only inside a Cat.
+                f"i_{domain}_rst": Cat(ResetSignal(domain, allow_reset_less=True)),
             }
         super().__init__(definition.name, **items)
         self.definition = definition
 
 
-def define(
-    core: Module, name: str, ports: dict[str, Signal], domains: tuple[str, ...] = ("sys",)
-) -> Definition:
+def define(core: Module, name: str, ports: dict[str, Signal]) -> Definition:
     fragment = core.get_fragment()
+    domains = tuple(sorted({"sys", *list_clock_domains(fragment)}))
     clocks = [ClockDomain(domain) for domain in domains]
     fragment.clock_domains += clocks
     placed = [special for special in fragment.specials if isinstance(special, Placed)]
@@ -95,7 +96,7 @@ class Copy(Pipeline):
 
 def copies(parent: Module, value: Value, number: int) -> list[Signal]:
     """`value` a cycle later, in registers that synthesis keeps apart to share out its loads."""
-    source = Signal(value_bits_sign(value))
+    source = Signal(value_bits_sign(wrap(value)))
     parent.comb += source.eq(value)
     return [place(parent, Copy, value=source) for _ in range(number)]
 

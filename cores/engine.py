@@ -12,7 +12,7 @@ from litenpu.cores.loops import Loops
 from litenpu.cores.mac_array import MacArray
 from litenpu.cores.padding import Padding
 from litenpu.cores.parameters import ParameterRing, Parameters
-from litenpu.cores.pipeline import Pipeline, Value
+from litenpu.cores.pipeline import Pipeline, Value, split
 from litenpu.cores.pool import Pool
 from litenpu.cores.position import Access
 from litenpu.cores.requantiser import Requantiser
@@ -43,6 +43,9 @@ class Engine(Pipeline):
         table_write: Write,
         notice: int,
     ) -> None:
+        planes = config.clock_ratio
+        self._paired = self.wire(command.paired & (planes > 1))  # Or synthesis drops all it steers.
+        command = Fields(**vars(command) | {"paired": self._paired})
         self.window = window = Window(config, command, start)
         self.reads, taps = window.reads, window.taps
         self.vectors = [Signal(8 * config.channels) for _ in self.reads]
@@ -59,13 +62,17 @@ class Engine(Pipeline):
         )
         at_sums = AT_ARRAY + MacArray.latency(config)
         needed = {name: at_sums + stage for name, stage in Requantiser.STAGES.items()}
-        # A header ends a cycle ahead of its plane's first tap.
-        at_header_end = AT_WORD - 1
+        drains = self.register(taps.sum_last & ~command.suspend)
+        partner = self._partner(drains)
         self.parameters = ParameterRing(
             config,
-            self.delay(taps.header_first, AT_WORD - ParameterRing.LEAD),
+            taps.header_first,
             buffer.word,
-            Parameters(*(at - at_header_end for at in Parameters(**needed, pad=AT_PADDING))),
+            AT_WORD,
+            command.paired,
+            drains,
+            partner,
+            Parameters(**needed, pad=AT_PADDING),
         )
         constants = self.parameters.output
 
@@ -85,32 +92,46 @@ class Engine(Pipeline):
 
         at_pool = at_sums + Requantiser.LATENCY + ActivationTable.LATENCY
         self.latency = at_pool + Pool.LATENCY
-        drains = self.register(taps.sum_last & ~command.suspend)
-        second = self.delay(drains, at_sums - 1)
-        pool_valid = self._both_halves(drains, at_pool - 2)
-        pool_first = self._both_halves(drains & self.register(taps.pool_first), at_pool - 2)
+        turn = self.delay(
+            Cat(self.register(drains | partner), self._both_halves(partner))[:planes], at_sums - 2
+        )
+        pool_valid = self._all_turns(drains, at_pool - 2)
+        pool_first = self._all_turns(drains & self.register(taps.pool_first), at_pool - 2)
         lanes = config.drain_pixels
         self.results = []
         for lane, (valid, first) in enumerate(
             zip(copies(self, pool_valid, lanes), copies(self, pool_first, lanes), strict=True)
         ):
-            halves = array.sums[lane::lanes]
+            halves = [split(sums, config.channels) for sums in array.sums[lane::lanes]]
+            sums = [half[plane] for plane in range(planes) for half in (halves[0], halves[-1])]
             values = place(
-                self, Requantiser, config.packed, halves=halves, second=second, constants=constants
+                self, Requantiser, config.packed, sums=sums, turn=turn, constants=constants
             )
             values = place(
                 self, ActivationTable, values=values, enable=command.table, write=table_write
             )
-            self.results.append(place(self, Pool, values=values, valid=valid, first=first))
+            self.results.append(
+                place(
+                    self,
+                    Pool,
+                    planes,
+                    values=values,
+                    valid=valid,
+                    first=first,
+                    paired=command.paired,
+                )
+            )
 
         finishes = self.register(taps.group_last & ~command.suspend)
-        self.will_write = self._both_halves(finishes, self.latency - 1 - notice)
+        self.will_write = self._all_turns(finishes, self.latency - 1 - notice)
         self.writes = [
-            self.delay(write, self.latency - Window.LATENCY - 1)
+            self.delay(
+                self._for_both_planes(config, command, write), self.latency - Window.LATENCY - 2
+            )
             for write in self._in_halves(config, self.delay(finishes, Window.LATENCY - 1))
         ]
         # Whoever waits for this takes longer to reach the line buffer than the last write does.
-        self.done = sharp_delay(self, taps.command_last, self.latency - 4)
+        self.done = sharp_delay(self, taps.command_last, self.latency + 2 * planes - 6)
 
     def _weight_address(self, config: Config, command: Fields, start: Signal) -> Signal:
         """The vector that each tap or header reads, a cycle after the loops' addresses."""
@@ -132,9 +153,23 @@ class Engine(Pipeline):
         )
         return self.register(Mux(header, parameters, weights))
 
-    def _both_halves(self, pulse: Value, cycles: int) -> Signal:
-        """`pulse`, `cycles` later and two cycles long."""
-        return self.delay(pulse | self.register(pulse), cycles)
+    def _partner(self, pulse: Value) -> Signal:
+        """`pulse` for the second plane of a pair, which leaves the array after the first."""
+        return self.delay(pulse & self._paired, MacArray.PARTNER_LAG)
+
+    def _both_halves(self, pulse: Value) -> Value:
+        return pulse | self.register(pulse)
+
+    def _all_turns(self, pulse: Value, cycles: int) -> Signal:
+        """`pulse`, `cycles` later and as long as a group takes to leave the array."""
+        return self.delay(self._both_halves(pulse | self._partner(pulse)), cycles)
+
+    def _for_both_planes(self, config: Config, command: Fields, write: Access) -> Access:
+        """`write` a cycle later, and again for its partner."""
+        again = self._partner(write.valid)
+        beyond = position.add(self, config, write.position, command.target_pair)
+        target = position.choose(again, beyond, write.position)
+        return Access(self.register(write.valid | again), position.registered(self, config, target))
 
     def _in_halves(self, config: Config, finishes: Signal) -> list[Access]:
         """The window's writes, first half then second half, from a cycle after `finishes`."""

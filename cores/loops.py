@@ -1,6 +1,6 @@
 """Nested counting loops, and the addresses that follow them."""
 
-from migen import If, Signal
+from migen import If, Mux, Signal
 
 from litenpu.config import Config
 from litenpu.cores.block import sharp_delay
@@ -27,13 +27,15 @@ class Loops(Pipeline):
             step = self.wire(all_of([advance, *self.last.values()]))
             left = Signal(len(count), name=f"{name}_left", reset_less=True)
             last = self.last[name] = Signal(name=f"{name}_last", reset_less=True)
-            single = self.register(count == 0)
             rewind = self.wire(start | step & last)
-            self.sync += If(rewind, left.eq(count), last.eq(single)).Elif(
-                step, left.eq(left - 1), last.eq(left == 1)
-            )
+            stepped, rewound = self.register(step), self.register(rewind)
+            # The counter runs a cycle behind, since a step is known too late for so many loads.
+            self.sync += If(rewound, left.eq(count)).Elif(stepped, left.eq(left - 1))
+            single, double = self.register(count == 0), self.register(count == 1)
+            nearly = Mux(rewound, double, Mux(stepped, left == 2, left == 1))
+            self.sync += If(rewind, last.eq(single)).Elif(step, last.eq(nearly))
             self.ends[name] = all_of(list(self.last.values()))
-            self._stepped[name], self._rewound[name] = self.register(step), self.register(rewind)
+            self._stepped[name], self._rewound[name] = stepped, rewound
 
     def linear(self, bits: int, first: Value, **strides: Value) -> Signal:
         """first + Σ stride × the iteration of its loop, modulo 2^bits."""

@@ -1,51 +1,14 @@
 """The multiply-accumulate array."""
 
-from migen import Cat, If, Mux, Signal
+from migen import If, Mux, Signal
 
 from litenpu.config import Config
-from litenpu.cores.block import copies, place
-from litenpu.cores.pipeline import Pipeline, split, tree_latency
+from litenpu.cores.block import copies, place, sharp_delay
+from litenpu.cores.multipliers import Broadcast, Multipliers, Weights, in_dsp_clock, operands, term
+from litenpu.cores.pipeline import Pipeline, Value, split
 
 SUM_BITS = 32
-CASCADE = 4
-"""DSPs that add their products before these are unpacked: 4 × 127 × 128 < 2^(FIELD_BITS − 1)."""
-FIELD_BITS = 17
-PACKED_BITS = FIELD_BITS + 8
 ACCUMULATORS_PER_CONTROL = 4
-
-
-def _cascade(packed: bool) -> int:
-    """Plain multipliers have no adder to chain, and a tree needs no skewed operands."""
-    return CASCADE if packed else 1
-
-
-class PackedDot(Pipeline):
-    """Dot products of `values` with one or two sets of weights, one multiplier for each value.
-
-    A weight of PACKED_BITS is high × 2^FIELD_BITS + low, and gives the sums [low, high]. Both
-    operands of place n in a cascade must come n cycles late, straight from registers of their own:
-    those, the product and the running sum are the DSP's A, B, M and P registers.
-    """
-
-    def __init__(self, values: list[Signal], weights: list[Signal]) -> None:
-        products = [
-            self.register(weight * value, (len(weight) + 8, True))
-            for weight, value in zip(weights, values, strict=True)
-        ]
-        if len(weights[0]) == PACKED_BITS:
-            cascades = [self._chain(cascade) for cascade in split(products, CASCADE)]
-            addends = list(zip(*cascades, strict=True))
-        else:
-            addends = [tuple(products)]
-        self.output = [self.adder_tree(terms) for terms in addends]
-
-    def _chain(self, products: list[Signal]) -> list[Signal]:
-        # This offset keeps the low field positive, so it never borrows from the high one.
-        total = self.wire(1 << FIELD_BITS - 1, (FIELD_BITS + 1, True))
-        for product in products:
-            total = self.register(product + total, (2 * FIELD_BITS, True))
-        low, high = split(total, FIELD_BITS)
-        return [self.wire(field, (FIELD_BITS, True)) for field in (Cat(low[:-1], ~low[-1]), high)]
 
 
 class MacLane(Pipeline):
@@ -53,55 +16,69 @@ class MacLane(Pipeline):
 
     def __init__(
         self,
+        config: Config,
         vector: Signal,
-        weights: list[list[Signal]],
+        weights: Weights,
         valid: Signal,
         first: Signal,
         maximum: Signal,
     ) -> None:
-        packed, dots = len(weights[0][0]) == PACKED_BITS, []
-        # A DSP holds its own operands. A plain multiplier gets a copy that can lie beside it.
-        held = (
-            [self.register(vector)] * len(weights) if packed else copies(self, vector, len(weights))
-        )
-        for column, own in zip(weights, held, strict=True):
-            values = [
-                self.delay(self.wire(value, (8, True)), at % _cascade(packed))
-                for at, value in enumerate(split(own, 8))
-            ]
-            dot = PackedDot(values, [self.register(weight) for weight in column])
-            self.submodules += dot
-            dots += dot.output
+        self.multipliers = in_dsp_clock(config, Multipliers(config, vector, weights))
+        dots = [
+            self._add([self.delay(one, config.clock_ratio - 1) for one in terms])
+            for terms in self.multipliers.output
+        ]
+        self.output = self._accumulate(dots[: config.channels], valid, first, maximum)
+        if partners := dots[config.channels :]:
+            lag = MacArray.PARTNER_LAG
+            partners = [sharp_delay(self, dot, lag) for dot in partners]
+            valid, first = (sharp_delay(self, flag, lag) for flag in (valid, first))
+            self.output += self._accumulate(partners, valid, first, self.wire(0))
 
+    def _add(self, terms: list[Signal]) -> Signal:
+        while len(terms) > 1:
+            terms = [
+                self.register(term(self, self._sum(one, other[1:], len(one)), other[0]))
+                for one, other in split(terms, 2)
+            ]
+        return terms[0]
+
+    def _sum(self, one: Signal, value: Value, bits: int) -> Value:
+        """Of a term and a plain value."""
+        return self.wire(one + term(self, value, 1), bits + 1)[1:]
+
+    def _accumulate(
+        self, dots: list[Signal], valid: Signal, first: Signal, maximum: Signal
+    ) -> list[Signal]:
         clears = copies(self, first | maximum, len(dots) // ACCUMULATORS_PER_CONTROL)
-        always, if_larger = self.register(valid & (first | ~maximum)), self.register(valid)
-        self.output = []
-        for channel, dot in enumerate(dots):
-            total = Signal((SUM_BITS, True), reset_less=True)
+        always = self.register(valid & (first | ~maximum))
+        if_larger = self.register(valid & maximum)
+        totals = [Signal((SUM_BITS, True), name="total", reset_less=True) for _ in dots]
+        for channel, (dot, total) in enumerate(zip(dots, totals, strict=True)):
             clear = clears[channel // ACCUMULATORS_PER_CONTROL]
             kept = self.wire(Mux(clear, 0, total), (SUM_BITS, True))
-            larger = self.wire(dot, (8, True)) > self.wire(total, (8, True))
-            self.sync += If(always | if_larger & larger, total.eq(dot + kept))
-            self.output.append(total)
+            # A term's value may be −129 before its carry.
+            larger = self.wire(dot, (10, True)) > term(self, total[:8])
+            self.sync += If(always | if_larger & larger, total.eq(self._sum(dot, kept, SUM_BITS)))
+        return totals
 
 
 class MacArray(Pipeline):
-    """Multiplies each lane's vector by one matrix, and accumulates.
+    """Multiplies each lane's vector by `clock_ratio` matrices, and accumulates.
 
     Ports: `vectors`, `valid` and `first` (restart the sums) belong to one tap; its `diagonals`
     come WEIGHT_LEAD cycles earlier. With `maximum`, the largest int8 result is kept, not the sum.
     `sums[lane][channel]` include a tap `latency` cycles later; in the second half of the lanes one
-    cycle more, so that the halves share a broadcast chain and take turns at the requantisers.
-    Throughput: a tap a cycle. Weights must lie within ±127.
+    cycle more, and for the second matrix PARTNER_LAG more, so that all take turns at the
+    requantisers. Throughput: a tap a cycle. Weights must lie within ±127.
     """
 
     WEIGHT_LEAD = 2
+    PARTNER_LAG = 2
 
     @staticmethod
     def latency(config: Config) -> int:
-        if config.packed:
-            return 3 + CASCADE + tree_latency(config.channels // CASCADE)
-        return 3 + tree_latency(config.channels)
+        return Multipliers.latency(config) + Multipliers.levels(config) + 1
 
     def __init__(
         self,
@@ -112,28 +89,18 @@ class MacArray(Pipeline):
         first: Signal,
         maximum: Signal,
     ) -> None:
-        channels, cascade = config.channels, _cascade(config.packed)
-
-        def operand(out: int, at: int) -> Signal:
-            low = split(diagonals[(at - out) % channels], 8)[out]
-            if not config.packed:
-                return self.register(low, (8, True))
-            high = split(diagonals[(at - out - 1) % channels], 8)[out + 1]
-            # Packed once here for all lanes. A negative low weight borrows from the high one.
-            borrowed = self.wire(high - low[-1], 8)
-            extended = self.wire(self.wire(low, (8, True)), FIELD_BITS)
-            return self.register(Cat(extended, borrowed), (PACKED_BITS, True))
-
-        weights = [
-            [self.delay(operand(out, at), 1 + at % cascade) for at in range(channels)]
-            for out in range(0, channels, 1 + config.packed)
-        ]
-        valid, first = (self.delay(flag, self.latency(config) - 2) for flag in (valid, first))
+        toggle = Signal(reset_less=True)
+        self.sync += toggle.eq(~toggle)
+        planes = [operands(self, config, matrix) for matrix in split(diagonals, config.channels)]
+        self.broadcast = in_dsp_clock(config, Broadcast(config, planes, toggle))
         self.sums = []
-        for lane, vector in enumerate(vectors):
-            if lane == config.drain_pixels:
-                weights = [[self.register(weight) for weight in column] for column in weights]
-                valid, first = self.register(valid), self.register(first)
-            vector = self.delay(vector, lane // config.drain_pixels)
-            controls = {"valid": valid, "first": first, "maximum": maximum}
-            self.sums.append(place(self, MacLane, vector=vector, weights=weights, **controls))
+        for half, own in enumerate(split(vectors, config.drain_pixels)):
+            controls = {
+                name: self.delay(flag, self.latency(config) - 2 + half)
+                for name, flag in (("valid", valid), ("first", first))
+            }
+            shared = {"weights": self.broadcast.halves[half], "maximum": maximum, **controls}
+            self.sums += [
+                place(self, MacLane, config, vector=self.delay(vector, half), **shared)
+                for vector in own
+            ]

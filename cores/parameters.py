@@ -1,5 +1,6 @@
 """Holds each channel's parameters while their plane passes through the pipeline."""
 
+from itertools import product
 from typing import NamedTuple
 
 from migen import Cat, If, Memory, Signal
@@ -57,24 +58,43 @@ class ParameterRing(Pipeline):
 
     A ring in LUT RAM stands in for delay lines, which take a flip-flop for each bit and cycle on
     parts without shift-register LUTs.
-    Ports: `begin`, LEAD cycles before `word` holds the first word of a plane's header. A field
-    of `output[channel]` changes its `delays` after the last word, and holds until the next plane's.
-    Latency: at least two cycles. Throughput: a plane every other cycle.
+    Ports: `begin` marks a header's first cycle, and `word` holds it `at_word` cycles later.
+    `drains` follows a sum's last tap by a cycle; `partner` follows that by two, for a pair's second
+    plane. Latency: `output[channel]` has a tap's `pad`, and its sum's other fields, `needed` cycles
+    after the tap. Throughput: a plane every other cycle.
     """
 
-    LEAD = 2
-
     def __init__(
-        self, config: Config, begin: Signal, word: list[Signal], delays: Parameters
+        self,
+        config: Config,
+        begin: Signal,
+        word: list[Signal],
+        at_word: int,
+        paired: Signal,
+        drains: Signal,
+        partner: Signal,
+        needed: Parameters,
     ) -> None:
-        words = parameter_words(config)
-        assert min(delays) >= 2 and max(delays) + words < 2 * SLOTS
-        slot = Signal(max=SLOTS)
-        self.sync += If(begin, slot.eq(slot + 1))
-        read_slots = Parameters(*(self.delay(slot, words + delay - 2) for delay in delays))
-        records = split(Cat(word), RECORD_BITS)
-        self.output = []
-        for channel in range(config.channels):
-            part, at = divmod(channel, len(records))
-            inputs = {"record": records[at], "write": self.delay(begin, 1 + part), "slot": slot}
-            self.output.append(place(self, ChannelSlots, config, read_slots=read_slots, **inputs))
+        assert at_word < min(needed) and max(needed) - at_word < 2 * (SLOTS - 2)
+        newest, draining = Signal(max=SLOTS), Signal(max=SLOTS, reset_less=True)
+        self.sync += [
+            If(begin, newest.eq(newest + 1)),
+            If(drains, draining.eq(newest - paired)).Elif(partner, draining.eq(draining + 1)),
+        ]
+        read_slots = Parameters(*(self.delay(draining, at - 4) for at in needed))
+        read_slots = read_slots._replace(pad=self.delay(newest, needed.pad - 2))
+        slot = self.delay(newest, at_word - 2)
+        writes = [self.delay(begin, at_word - 1 + part) for part in range(parameter_words(config))]
+        records = split(Cat(word), RECORD_BITS)[: config.channels]
+        self.output = [
+            place(
+                self,
+                ChannelSlots,
+                config,
+                record=record,
+                write=write,
+                slot=slot,
+                read_slots=read_slots,
+            )
+            for write, record in product(writes, records)
+        ]

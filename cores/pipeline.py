@@ -51,8 +51,8 @@ class Pipeline(LiteXModule):
             value = later
         return value
 
-    def adder_tree(self, terms: Sequence[Signal], shape: Shape | None = None) -> Signal:
-        """The sum, `tree_latency(len(terms))` cycles later. With no `shape`, it never overflows."""
+    def adder_tree(self, terms: Sequence[Signal], shape: Shape) -> Signal:
+        """The sum, `tree_latency(len(terms))` cycles later."""
         while len(terms) > 1:
             pairs = [terms[at : at + 2] for at in range(0, len(terms), 2)]
             terms = [self.register(sum(pair[1:], pair[0]), shape) for pair in pairs]
@@ -89,6 +89,13 @@ def all_of(values: Sequence[Value]) -> Value:
 def one_hot_select(selects: Sequence[Value], options: Sequence[Value]) -> Value:
     """Each select drives one gate a bit, which a binary select of a wide multiplexer does not."""
     return any_of([Mux(select, option, 0) for select, option in zip(selects, options, strict=True)])
+
+
+def pick(select: Signal, options: Sequence[Value]) -> Value:
+    """Of one option for each value of `select`."""
+    for bit in select:
+        options = [Mux(bit, odd, even) for even, odd in split(options, 2)]
+    return options[0]
 
 
 def modulo(value: Signal, modulus: int) -> Value:

@@ -7,7 +7,7 @@ from migen import C, Cat, Mux, Signal
 from litenpu.cores.block import copies
 from litenpu.cores.mac_array import ACCUMULATORS_PER_CONTROL, SUM_BITS
 from litenpu.cores.parameters import Parameters
-from litenpu.cores.pipeline import Pipeline, Value, extreme, fits
+from litenpu.cores.pipeline import Pipeline, Value, extreme, fits, pick
 from litenpu.graph import MULTIPLIER_BITS, POST_SHIFT, PRE_SHIFT, SCALED_BITS, SHIFT_STEP
 
 WIDE = (SUM_BITS + PRE_SHIFT, True)
@@ -18,7 +18,7 @@ class Requantiser(Pipeline):
     """Turns one pixel's sums into int8, with one 25×18 multiplier for each channel.
 
     Unless the part's multipliers are that `wide`, it takes two of 18×18.
-    Ports: `halves`, the sums of two lanes, of which `second` picks one a cycle ahead; `constants`.
+    Ports: `sums` that take turns, of which `turn` picks one a cycle ahead; `constants`.
     `output` is a list of int8. Latency: LATENCY. Throughput: a pixel a cycle.
     """
 
@@ -29,14 +29,14 @@ class Requantiser(Pipeline):
     """The cycles from a sum to where each of its `constants` is needed."""
 
     def __init__(
-        self, wide: bool, halves: list[list[Signal]], second: Signal, constants: list[Parameters]
+        self, wide: bool, sums: list[list[Signal]], turn: Signal, constants: list[Parameters]
     ) -> None:
         self._wide = wide
-        selects = copies(self, second, len(constants) // ACCUMULATORS_PER_CONTROL)
+        selects = copies(self, turn, len(constants) // ACCUMULATORS_PER_CONTROL)
         self.output = []
         for channel, channel_constants in enumerate(constants):
             select = selects[channel // ACCUMULATORS_PER_CONTROL]
-            total = self.register(Mux(select, halves[-1][channel], halves[0][channel]))
+            total = self.register(pick(select, [own[channel] for own in sums]), (SUM_BITS, True))
             self.output.append(self._requantise(total, channel_constants))
 
     def _requantise(self, total: Signal, constants: Parameters) -> Signal:

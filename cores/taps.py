@@ -16,7 +16,7 @@ class Taps(Pipeline):
 
     The flags describe the tap of the same cycle. Each output plane begins with cycles of `header`,
     in which its channel parameters are read. Throughput: a tap a cycle, but a sum at most every
-    other cycle, since a group leaves the array in two halves.
+    other cycle, since a group leaves the array in two halves. A pair of planes has two headers.
     """
 
     def __init__(self, config: Config, command: Fields, start: Signal) -> None:
@@ -45,14 +45,16 @@ class Taps(Pipeline):
 
         headers = [Signal() for _ in range(parameter_words(config))]
         self.header, self.header_first = any_of(headers), headers[0]
-        resting = Signal()
+        resting, another = Signal(), Signal()
+        begins = self.wire(start | self.plane_last & ~loops.last["out_plane"])
         single_tap = self.register(
             (command.kernel_width == 0) & (command.kernel_height == 0) & (command.in_planes == 0)
         )
         going_on = valid & ~loops.ends["group"]
         self.sync += [
-            headers[0].eq(start | self.plane_last & ~loops.last["out_plane"]),
+            headers[0].eq(begins | headers[-1] & another),
+            another.eq(command.paired & (begins | another & ~headers[-1])),
             *(later.eq(earlier) for earlier, later in pairwise(headers)),
             resting.eq(going_on & single_tap),
-            valid.eq(headers[-1] | resting | going_on & ~single_tap),
+            valid.eq(headers[-1] & ~another | resting | going_on & ~single_tap),
         ]

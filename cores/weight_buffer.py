@@ -22,7 +22,8 @@ class WeightBuffer(Pipeline):
     output o. A depthwise tap is therefore a single vector, anywhere in a word.
 
     Ports: `write`; `address` and `depthwise` in, `diagonals` out, and a cycle before them the
-    whole `word`.
+    whole `word`. With a `clock_ratio` of 2, a row of the memory is two words, and the diagonals
+    of the odd one follow those of the one addressed.
     Latency: LATENCY. Throughput: a read and a write every cycle.
     """
 
@@ -32,25 +33,34 @@ class WeightBuffer(Pipeline):
         beat_bits = (config.beat_vectors - 1).bit_length()
         word_bits = (config.channels - 1).bit_length()
         vector_bits = 8 * config.channels
-        row, data = self.register(write.address[word_bits:]), self.register(write.data)
+        row_vectors = config.clock_ratio * config.channels
+        row_bits = (row_vectors - 1).bit_length()
+        row, data = self.register(write.address[row_bits:]), self.register(write.data)
         vectors = []
-        for part in range(config.channels // config.beat_vectors):
-            writer, reader = self.block_ram(len(data), config.weight_depth)
-            chosen = write.address[:word_bits] >> beat_bits == part
+        for part in range(row_vectors // config.beat_vectors):
+            writer, reader = self.block_ram(len(data), config.weight_vectors // row_vectors)
+            chosen = write.address[:row_bits] >> beat_bits == part
             self.comb += [
                 writer.we.eq(self.register(write.valid & chosen)),
                 writer.adr.eq(row),
                 writer.dat_w.eq(data),
                 reader.re.eq(1),
-                reader.adr.eq(address[word_bits:]),
+                reader.adr.eq(address[row_bits:]),
             ]
             vectors += [self.register(vector) for vector in split(reader.dat_r, vector_bits)]
 
-        self.word = vectors
+        self.word, odd = vectors[: config.channels], vectors[config.channels :]
+        if odd:
+            selects = copies(self, self.register(address[word_bits]), config.channels)
+            self.word = [
+                self.wire(Mux(*choice)) for choice in zip(selects, odd, self.word, strict=True)
+            ]
+
         index = self.register(address[:word_bits])
         hits = [self.register(index == vector) for vector in range(config.channels)]
         unused = copies(self, depthwise, config.channels - 1)
-        self.diagonals = [self.register(one_hot_select(hits, vectors))] + [
+        self.diagonals = [self.register(one_hot_select(hits, self.word))] + [
             self.register(Mux(zero, 0, vector))
-            for zero, vector in zip(unused, vectors[1:], strict=True)
+            for zero, vector in zip(unused, self.word[1:], strict=True)
         ]
+        self.diagonals += [self.register(vector) for vector in odd]

@@ -18,6 +18,8 @@ COMMAND_BYTES = 4 * COMMAND_WORDS
 ROW_BITS = 16
 BANK_BITS = 8
 TABLE_BYTES = 256
+PAIR_TAPS = 4
+"""A pair of planes takes this many cycles to leave the array."""
 
 
 class Opcode(IntEnum):
@@ -133,6 +135,10 @@ class Transfer(Command):
     fold_by_two: int = _field(1, "LOAD_IMAGE: each vector advances two pixels, not one.")
     pad_pixel: int = _field(32, "LOAD_IMAGE: the pixel left and right of the image.")
 
+    @property
+    def total_beats(self) -> int:
+        return self.planes * self.rows * self.beats
+
 
 @dataclass(kw_only=True)
 class Convolve(Command):
@@ -144,6 +150,9 @@ class Convolve(Command):
     ends. Each lane has an x, a y, a source and a target, which grow by the `*_column` fields from
     lane to lane and by the `*_group` fields from group to group; whenever x would reach
     `x_span`, that is taken off it and the `*_wrap` fields are added.
+
+    The two planes of a pair read the same inputs. A tap's weights are then two words, starting on
+    an even one; the planes' parameters follow each other; and a sum has at least four taps.
     """
 
     opcode: int = field(
@@ -205,6 +214,9 @@ class Convolve(Command):
     x_group: int = _field(16, "x step from group to group; less than `x_span`.")
     y_group: int = _field(16, "y step from group to group.")
     y_wrap: int = _field(8, "Further y step at a row's end.")
+
+    paired: int = _field(1, "Each step of the output planes makes two; needs a `clock_ratio` of 2.")
+    target_pair: int = _position("Target step from the first plane of a pair to the second.")
 
 
 @dataclass(kw_only=True)

@@ -1,6 +1,6 @@
 """The size of an accelerator. The gateware and the compiler both derive everything from it."""
 
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 
 from litenpu.errors import Error
 
@@ -31,6 +31,8 @@ class Config:
     """Words of the weight buffer, each a `channels` × `channels` matrix."""
     beat_vectors: int
     """Vectors that the DMA moves in a cycle."""
+    clock_ratio: int = 1
+    """Cycles of the DSPs in one of the accelerator's. With 2, they work on two output planes."""
     packed: bool = field(default=True, compare=False)
     """Two products in each multiplier, for parts with 25×18 DSPs. Programs run on either kind."""
 
@@ -39,6 +41,7 @@ class Config:
             if not isinstance(value, int):
                 raise Error(f"Config.{name} is {value!r}; it must be an int")
         limits = {
+            "clock_ratio": (1, 2),
             "pixels": range(2, 32),
             "channels": (4, 8, 16, 32),
             "banks": range(self.pixels | 1, 32, 2),
@@ -57,7 +60,7 @@ class Config:
 
     @property
     def macs(self) -> int:
-        return self.pixels * self.channels**2
+        return self.clock_ratio * self.pixels * self.channels**2
 
     @property
     def drain_pixels(self) -> int:
@@ -118,7 +121,16 @@ CONFIGS = {
         ),
     )
 }
+CONFIGS |= {
+    f"{name}-2x": replace(CONFIGS[name], name=f"{name}-2x", clock_ratio=2)
+    for name in ("xc7z100", "xc7z045")
+}
 DEFAULT_CONFIG = "xc7z100"
+
+
+def named(config: Config) -> Config:
+    """With the name that its geometry has, or "custom"."""
+    return replace(config, name=next((n for n, one in CONFIGS.items() if one == config), "custom"))
 
 
 def get_config(config: Config | str) -> Config:

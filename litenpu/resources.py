@@ -20,12 +20,14 @@ class Resources:
 
 
 def estimate(config: Config) -> Resources:
-    array = config.macs // (2 if config.packed else 1)
+    array = config.macs // (config.clock_ratio * (2 if config.packed else 1))
     requantisers = config.drain_pixels * config.channels
     beat_bits, simple = 8 * config.beat_bytes, [*_HALF_BLOCKS, _WIDEST_HALF_BLOCK]
     line_buffer = config.banks * _blocks(8 * config.channels, config.bank_depth, _HALF_BLOCKS)
-    weight_parts = config.channels // config.beat_vectors
-    weight_buffer = weight_parts * _blocks(beat_bits, config.weight_depth, simple)
+    weight_parts = config.clock_ratio * config.channels // config.beat_vectors
+    weight_buffer = weight_parts * _blocks(
+        beat_bits, config.weight_depth // config.clock_ratio, simple
+    )
     queues = 2 * _blocks(beat_bits, 1, simple) + _NARROW_MEMORIES
     return Resources(array + requantisers, line_buffer + weight_buffer + queues)
 

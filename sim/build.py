@@ -16,7 +16,7 @@ from importlib.metadata import version
 from importlib.resources import files
 from pathlib import Path
 
-from litenpu.config import CONFIGS, Config
+from litenpu.config import named
 from litenpu.files import make_folder
 from litenpu.firmware.headers import headers
 from litenpu.sim.cache import Inputs, cached, final_place, plain_name
@@ -74,7 +74,8 @@ class Build:
 def build(system: System, trace: bool = False) -> Build:
     """Build whatever the cache lacks. With `trace`, the model can write a waveform."""
     require("verilator", "g++", "make", "riscv64-unknown-elf-gcc", "setpriv")
-    system = replace(system, config=_renamed(system.config))
+    # The name goes into the Verilog, a C string and the csr.csv.
+    system = replace(system, config=named(system.config))
     design = _design(system)
     bios = _bios(design, system)
     return Build(_model(design, system, trace) / "model.so", bios, design / "csr.csv")
@@ -87,12 +88,6 @@ def source_files(sources: dict[str, list[str]]) -> list[Path]:
         for pattern in patterns
         for path in sorted(Path(str(files(package))).glob(pattern))
     ]
-
-
-def _renamed(config: Config) -> Config:
-    """Named after its geometry: the name goes into the Verilog, a C string and the csr.csv."""
-    name = next((name for name, named in CONFIGS.items() if named == config), "custom")
-    return replace(config, name=name)
 
 
 def _design(system: System) -> Path:

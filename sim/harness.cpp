@@ -61,12 +61,14 @@ struct Harness {
     VerilatedFstC waveform;
 #endif
 
-    Harness(uint64_t sys_half_period, uint64_t npu_half_period) {
+    Harness(uint64_t sys_half_period, uint64_t npu_half_period, uint64_t clock_ratio) {
         soc.serial_source_ready = soc.bridge_source_ready = 1;
         clocks.push_back({&soc.sys_clk, sys_half_period, [this] {
             for (Serial &serial : serials) serial.after_edge();
         }});
         clocks.push_back({&soc.npu_clk, npu_half_period, nullptr, &soc.npu_awake});
+        if (clock_ratio > 1)
+            clocks.push_back({&soc.dsp_clk, npu_half_period / clock_ratio, nullptr, &soc.npu_awake});
         soc.eval();
     }
 
@@ -107,8 +109,8 @@ struct Harness {
 #pragma GCC visibility push(default)
 extern "C" {
 
-Harness *sim_open(uint64_t sys_half_period, uint64_t npu_half_period) {
-    return new Harness(sys_half_period, npu_half_period);
+Harness *sim_open(uint64_t sys_half_period, uint64_t npu_half_period, uint64_t clock_ratio) {
+    return new Harness(sys_half_period, npu_half_period, clock_ratio);
 }
 
 void sim_close(Harness *harness) {
@@ -135,7 +137,7 @@ void sim_run(Harness *harness, uint64_t cycles) {
     while (harness->clocks[0].cycles < end) harness->advance();
 }
 
-uint64_t sim_cycles(Harness *harness, uint64_t clock) { return harness->clocks[clock].cycles; }
+uint64_t sim_cycles(Harness *harness) { return harness->clocks[0].cycles; }
 
 uint64_t sim_awake(Harness *harness) { return harness->soc.npu_awake; }
 

@@ -16,11 +16,11 @@ from litenpu.sim.build import build
 from litenpu.sim.system import System
 
 _SIGNATURES = {
-    "sim_open": (c_void_p, [c_uint64, c_uint64]),
+    "sim_open": (c_void_p, [c_uint64, c_uint64, c_uint64]),
     "sim_close": (None, [c_void_p]),
     "sim_memory": (c_void_p, [c_void_p, c_char_p]),
     "sim_run": (None, [c_void_p, c_uint64]),
-    "sim_cycles": (c_uint64, [c_void_p, c_uint64]),
+    "sim_cycles": (c_uint64, [c_void_p]),
     "sim_awake": (c_uint64, [c_void_p]),
     "sim_send": (None, [c_void_p, c_uint64, c_char_p, c_uint64]),
     "sim_unsent": (c_uint64, [c_void_p, c_uint64]),
@@ -59,7 +59,10 @@ class Machine:
         self._declare(_SIGNATURES)
 
         clocks = (system.sys_clk_freq, system.npu_clk_freq or system.sys_clk_freq)
-        self._harness: int = self._model.sim_open(*map(half_period, clocks))
+        ratio = system.config.clock_ratio
+        # Multiples of the ratio, so that the DSPs' clock stays in step.
+        half_periods = (ratio * half_period(ratio * hertz) for hertz in clocks)
+        self._harness: int = self._model.sim_open(*half_periods, ratio)
         self._release = weakref.finalize(self, self._model.sim_close, self._harness)
         self._received = ctypes.create_string_buffer(_RECEIVE_BYTES)
         if waveform:
@@ -98,7 +101,7 @@ class Machine:
     @property
     def cycles(self) -> int:
         """Of the system clock, since power-up."""
-        return self._model.sim_cycles(self._handle, 0)
+        return self._model.sim_cycles(self._handle)
 
     @property
     def awake(self) -> bool:

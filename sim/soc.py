@@ -20,7 +20,7 @@ from migen.genlib.cdc import MultiReg
 from litenpu.sim.system import System
 from litenpu.soc.camera import OPTIONAL_PINS, PINS, add_camera
 from litenpu.soc.npu import add_npu
-from litenpu.soc.system import SOC_DEFAULTS, add_dram, speed_up_cpu
+from litenpu.soc.system import SOC_DEFAULTS, add_dram, register_cpu_bus, speed_up_cpu
 
 RESET_CYCLES = 63
 CAMERA_HASTE = 1000
@@ -36,7 +36,7 @@ class Platform(SimPlatform):
     """LiteX's, but it stops after the Verilog: sim/build.py takes the place of LiteX's script."""
 
     def __init__(self) -> None:
-        pins = [(name, 0, Pins(1)) for name in ("sys_clk", "npu_clk", "npu_awake")]
+        pins = [(name, 0, Pins(1)) for name in ("sys_clk", "npu_clk", "dsp_clk", "npu_awake")]
         super().__init__("SIM", [*pins, _serial("serial"), _serial("bridge")])
 
     def build(self, soc: SoCCore, build_dir: str, **_: object) -> object:
@@ -50,13 +50,14 @@ class Platform(SimPlatform):
 
 
 class Clocks(LiteXModule):
-    """Both clocks come from pins. Reset follows power-up and every pulse of `rst`."""
+    """The clocks come from pins. Reset follows power-up and every pulse of `rst`."""
 
     def __init__(self, platform: SimPlatform) -> None:
         self.rst = Signal()
         self.cd_power = ClockDomain("power", reset_less=True)
         self.cd_sys = ClockDomain("sys")
         self.cd_npu = ClockDomain("npu")
+        self.cd_dsp = ClockDomain("dsp", reset_less=True)
 
         left = Signal(max=RESET_CYCLES + 1, reset=RESET_CYCLES)
         resetting = Signal(reset=1)
@@ -68,6 +69,7 @@ class Clocks(LiteXModule):
             self.cd_sys.clk.eq(platform.request("sys_clk")),
             self.cd_power.clk.eq(self.cd_sys.clk),
             self.cd_npu.clk.eq(platform.request("npu_clk")),
+            self.cd_dsp.clk.eq(platform.request("dsp_clk")),
             self.cd_sys.rst.eq(resetting),
         ]
         self.specials += MultiReg(resetting, self.cd_npu.rst, "npu")
@@ -89,13 +91,21 @@ class SimSoC(SoCCore):
             **options,
         )
         speed_up_cpu(self)
+        if system.registered_cpu_bus:
+            register_cpu_bus(self)
         self.rom.mem.name_override = "rom"
         self._add_dram(system)
         self.bridge = UARTBone(RS232PHYModel(platform.request("bridge")), system.sys_clk_freq)
         self.bus.add_master("bridge", self.bridge.wishbone)
 
         domain = "npu" if system.npu_clk_freq else "sys"
-        npu = add_npu(self, system.config, clock_domain=domain, clk_freq=system.npu_clk_freq)
+        npu = add_npu(
+            self,
+            system.config,
+            clock_domain=domain,
+            clk_freq=system.npu_clk_freq,
+            dsp_clock_domain="dsp",
+        )
         awake = npu.accelerator.ports.status.awake | crg.cd_sys.rst | crg.cd_npu.rst
         self.comb += platform.request("npu_awake").eq(awake)
         if system.camera:

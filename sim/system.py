@@ -33,3 +33,5 @@ class System:
     cpu_type: str = "picorv32"
     l2_cache_size: int = 0
     camera: bool = False
+    registered_cpu_bus: bool = False
+    """As on the ULX3S."""

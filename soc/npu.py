@@ -18,12 +18,12 @@ VERILOG_FILE = "litenpu_core.v"
 class NPU(Registers):
     """The accelerator behind its CSRs, with a DRAM port for reading and one for writing."""
 
-    def __init__(self, soc: LiteXSoC, config: Config, clock_domain: str) -> None:
+    def __init__(self, soc: LiteXSoC, config: Config, domains: dict[str, str]) -> None:
         accelerator = Accelerator(config)
         reading, writing = (soc.sdram.crossbar.get_port(mode) for mode in ("read", "write"))
         memory_bytes = reading.data_width // 8 << reading.address_width
         super().__init__(accelerator.ports, config, memory_bytes)
-        self.accelerator = ClockDomainsRenamer({"npu": clock_domain})(accelerator)
+        self.accelerator = ClockDomainsRenamer(domains)(accelerator)
         self.reader = Reader(accelerator.ports, reading)
         self.writer = Writer(accelerator.ports, writing)
         self.config = config
@@ -47,10 +47,12 @@ def add_npu(
     *,
     clock_domain: str = "sys",
     clk_freq: float | None = None,
+    dsp_clock_domain: str | None = None,
 ) -> NPU:
     """Add the accelerator as `soc.npu`, with its CSRs, interrupt, driver and BIOS commands.
 
     Call it after `add_sdram`. A `clock_domain` other than "sys" needs its `clk_freq` in Hz.
+    A `Config.clock_ratio` of 2 needs a `dsp_clock_domain` that rises with each edge of that clock.
     """
     config = get_config(config)
     if not hasattr(soc, "sdram"):
@@ -66,8 +68,13 @@ def add_npu(
         clk_freq = soc.sys_clk_freq
     elif clk_freq is None:
         raise Error(f"add_npu needs clk_freq, the frequency of the clock domain {clock_domain!r}")
+    domains = {"npu": clock_domain}
+    if config.clock_ratio > 1:
+        if dsp_clock_domain in (None, clock_domain):
+            raise Error(f"{config.name} needs a dsp_clock_domain at twice the accelerator's clock")
+        domains["dsp"] = str(dsp_clock_domain)
 
-    soc.add_module("npu", NPU(soc, config, clock_domain))
+    soc.add_module("npu", NPU(soc, config, domains))
     if soc.irq.enabled:
         soc.irq.add("npu", use_loc_if_exists=True)
     soc.add_constant("NPU_CLOCK_FREQUENCY", int(clk_freq))

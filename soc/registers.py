@@ -54,8 +54,8 @@ class Registers(LiteXModule):
             source = getattr(ports.status, name)
             self.comb += self._add_value(name, len(source), meaning).eq(source)
         self._add_value("format_version", 32, "Version of the command format.", FORMAT_VERSION)
-        for name, value in config.geometry.items():
-            self._add_value(name, 32, f"`Config.{name}` of this accelerator.", value)
+        # Registers keep their addresses, so a newer one comes last.
+        self._add_geometry(config, [name for name in config.geometry if name != "clock_ratio"])
         for word in range(COMMAND_WORDS):
             meaning = "A word of the command that a step runs. Leave it alone while busy."
             value = self._add_storage(f"command{word}", 32, meaning)
@@ -65,6 +65,13 @@ class Registers(LiteXModule):
         self.ev.done = EventSourcePulse(name="done", description="A run has ended, well or not.")
         self.ev.finalize()
         self.comb += self.ev.done.trigger.eq(ports.status.done)
+        self._add_geometry(config, ["clock_ratio"])
+
+    def _add_geometry(self, config: Config, names: list[str]) -> None:
+        for name in names:
+            self._add_value(
+                name, 32, f"`Config.{name}` of this accelerator.", config.geometry[name]
+            )
 
     def _add_control(self, ports: Ports) -> None:
         fields = [

@@ -3,6 +3,7 @@
 import argparse
 import shlex
 import sys
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +20,7 @@ from migen.genlib.resetsync import AsyncResetSynchronizer
 
 from litenpu.cli import guarded
 from litenpu.clocks import NPU_CLK_FREQ, SYS_CLK_FREQ
+from litenpu.config import get_config, named
 from litenpu.errors import Error
 from litenpu.files import write_atomically
 from litenpu.firmware.zynq import compile_driver
@@ -47,7 +49,9 @@ BOARD_DEFAULTS = {"ident": "LiteNPU on the ZC706", "uart_name": "crossover", "wi
 class CRG(LiteXModule):
     """The accelerator has a synthesiser of its own, so that its frequency is free."""
 
-    def __init__(self, platform: Platform, sys_clk_freq: int, npu_clk_freq: int) -> None:
+    def __init__(
+        self, platform: Platform, sys_clk_freq: int, npu_clk_freq: int, clock_ratio: int = 1
+    ) -> None:
         self.rst = Signal()
         self.cd_sys, self.cd_npu = ClockDomain("sys"), ClockDomain("npu")
         self.cd_sys4x, self.cd_clk200 = ClockDomain("sys4x", reset_less=True), ClockDomain("clk200")
@@ -66,18 +70,25 @@ class CRG(LiteXModule):
         pll.create_clkout(self.cd_sys, sys_clk_freq, **options)
         pll.create_clkout(self.cd_sys4x, 4 * sys_clk_freq, **options)
         mmcm.create_clkout(self.cd_npu, npu_clk_freq, **options)
+        clocks = [
+            vivado.Clock("sys", self.cd_sys.clk, sys_clk_freq, "--sys-clk-freq"),
+            vivado.Clock("npu", self.cd_npu.clk, npu_clk_freq, "--npu-clk-freq"),
+            vivado.Clock("clk200", reference, platform.default_clk_freq),
+        ]
+        if clock_ratio > 1:
+            self.cd_dsp, hertz = ClockDomain("dsp", reset_less=True), clock_ratio * npu_clk_freq
+            mmcm.create_clkout(self.cd_dsp, hertz, **options)
+            clocks.append(
+                vivado.Clock("dsp", self.cd_dsp.clk, hertz, "--npu-clk-freq", clock_ratio)
+            )
         check_reachable(pll, "--sys-clk-freq", sys_clk_freq)
         check_reachable(mmcm, "--npu-clk-freq", npu_clk_freq)
         for domain in (self.cd_sys, self.cd_npu, self.cd_clk200):
             self.specials += AsyncResetSynchronizer(domain, ~(pll.locked & mmcm.locked))
         self.idelayctrl = S7IDELAYCTRL(self.cd_clk200)
 
-        for clock in (
-            vivado.Clock("sys", self.cd_sys.clk, sys_clk_freq, "--sys-clk-freq"),
-            vivado.Clock("npu", self.cd_npu.clk, npu_clk_freq, "--npu-clk-freq"),
-            vivado.Clock("clk200", reference, platform.default_clk_freq),
-        ):
-            platform.toolchain.add_unrelated_clock(clock)
+        for clock in clocks:
+            platform.toolchain.name_clock(clock)
 
 
 class BaseSoC(SoCCore):
@@ -88,6 +99,7 @@ class BaseSoC(SoCCore):
         npu_clk_freq: int = NPU_CLK_FREQ,
         l2_size: int = 0,
         with_camera: bool = False,
+        clock_ratio: int = 1,
         **options: Any,
     ) -> None:
         platform = Platform(variant)
@@ -99,7 +111,7 @@ class BaseSoC(SoCCore):
         if options["uart_name"] == "jtag_uart":
             options["with_jtagbone"] = False  # They would share a scan chain.
         self.mem_map = dict(SoCCore.mem_map)  # LiteX writes to it.
-        self.crg = CRG(platform, sys_clk_freq, npu_clk_freq)
+        self.crg = CRG(platform, sys_clk_freq, npu_clk_freq, clock_ratio)
         super().__init__(platform, sys_clk_freq, **options)
         speed_up_cpu(self)
         if self.has_arm:
@@ -113,7 +125,8 @@ class BaseSoC(SoCCore):
         )
         size = zynq.DRAM_BYTES if self.has_arm else None
         add_dram(self, self.ddrphy, MT8JTF12864(sys_clk_freq, "1:4"), l2_size, size=size)
-        add_npu(self, variant, clock_domain="npu", clk_freq=npu_clk_freq)
+        config = named(replace(get_config(variant), clock_ratio=clock_ratio))
+        add_npu(self, config, clock_domain="npu", clk_freq=npu_clk_freq, dsp_clock_domain="dsp")
         if with_camera:
             add_fmc_camera(self)
         self.leds = LedChaser(platform.request_all("user_led"), sys_clk_freq)
@@ -123,7 +136,7 @@ class BaseSoC(SoCCore):
             if phy is not None and hasattr(phy, "cd_jtag"):
                 clock = vivado.Clock("jtag", phy.cd_jtag.clk, jtag.TCK_FREQ)
                 platform.add_period_constraint(clock.signal, 1e9 / clock.frequency)
-                platform.toolchain.add_unrelated_clock(clock)
+                platform.toolchain.name_clock(clock)
 
 
 def report_fit(builder: Builder) -> None:
@@ -132,7 +145,9 @@ def report_fit(builder: Builder) -> None:
     if soc.has_arm:
         sources.append(gateware / "ps7_ports.v")
         write_atomically(sources[-1], zynq.black_box(soc))
-    fit = Fit(soc.platform.part, soc.npu.config, synthesise(sources, soc.build_name, gateware))
+    config = soc.npu.config
+    measured = synthesise(sources, soc.build_name, gateware, dsp_clock=config.clock_ratio > 1)
+    fit = Fit(soc.platform.part, config, measured)
     write_atomically(Path(builder.output_dir, "fit.json"), fit.json())
     print(fit.table())
     command = shlex.join([*sys.orig_argv, "--toolchain", "vivado"])
@@ -183,13 +198,23 @@ def main() -> None:
     parser.add_target_argument(
         "--with-camera", action="store_true", help="An OV5640 on the FMC LPC connector."
     )
+    parser.add_target_argument(
+        "--clock-ratio",
+        default=1,
+        type=int,
+        choices=(1, 2),
+        help="With 2, DSPs at twice the accelerator's clock do twice the work.",
+    )
     parser.set_defaults(**BOARD_DEFAULTS, toolchain=None)
     arguments = parser.parse_args()
     compiles = arguments.build and parser.builder_argdict["compile_gateware"]
     toolchain = choose_toolchain(arguments, compiles)
     with litex_errors():
         frequencies = arguments.sys_clk_freq, arguments.npu_clk_freq
-        options = parser.soc_argdict | {"with_camera": arguments.with_camera}
+        options = parser.soc_argdict | {
+            "with_camera": arguments.with_camera,
+            "clock_ratio": arguments.clock_ratio,
+        }
         soc = BaseSoC(arguments.variant, *frequencies, **options)
         builder = Builder(soc, **parser.builder_argdict)
         if arguments.build:

@@ -22,7 +22,7 @@ BUNDLE_ADDRESS = 0x100000
 BUNDLE_MAGIC = int.from_bytes(b"NPUB", "little")
 REPORT_MAGIC = int.from_bytes(b"NPUR", "little")
 SENSOR_TABLE_MAGIC = int.from_bytes(b"NPUT", "little")
-BUNDLE_VERSION = 1
+BUNDLE_VERSION = 2
 """Changes whenever a record below changes."""
 
 CHECKSUM_FACTOR = 33

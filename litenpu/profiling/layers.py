@@ -78,7 +78,7 @@ def _taps(command: Convolve) -> int:
 
 def _beats(span: Span) -> int:
     assert isinstance(span.command, Transfer)
-    return span.command.beats * span.command.rows * span.command.planes
+    return span.command.total_beats
 
 
 def _macs(graph: Graph) -> Counter[str]:

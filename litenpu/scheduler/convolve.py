@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from litenpu.commands import Convolve
 from litenpu.config import Config
-from litenpu.scheduler import lanes
+from litenpu.scheduler import lanes, pairing
 from litenpu.scheduler.layers import Layer, Pass
 from litenpu.scheduler.transfers import Buffer
 
@@ -23,6 +23,7 @@ def convolve(
         for buffer, planes in zip(sources, layer.sources, strict=True)
     ]
     source_row, target_row = y.stride * source.pitch, y.step * target.pitch
+    paired = pairing.is_paired(config, one)
     return Convolve(
         lanes=used,
         depthwise=one.depthwise,
@@ -33,7 +34,7 @@ def convolve(
         kernel_width=x.kernel,
         kernel_height=y.kernel,
         in_planes=one.in_planes,
-        out_planes=len(one.planes),
+        out_planes=len(one.planes) // (1 + paired),
         groups=groups,
         in_width=owner.width,
         in_height=owner.height,
@@ -61,8 +62,10 @@ def convolve(
         source_group=down * source_row + right * x.stride,
         source_wrap=source_row - span * x.stride,
         target=target.position(layer.target.range.start + one.planes.start, y.origin, x.origin),
-        target_out_plane=target.plane_step,
+        target_out_plane=target.plane_step * (1 + paired),
         target_column=x.step,
         target_group=down * target_row + right * x.step,
         target_wrap=target_row - span * x.step,
+        paired=paired,
+        target_pair=target.plane_step * paired,
     )

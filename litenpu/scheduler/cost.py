@@ -55,8 +55,9 @@ def job(config: Config, command: Command) -> Job:
     if isinstance(command, Convolve):
         taps = command.in_planes * command.kernel_height * command.kernel_width
         sums = command.groups * command.pool_height * command.pool_width
-        plane = sums * max(taps, 2) - (taps == 1) + parameter_words(config)
-        port = min(1, 2 * command.groups / plane)
+        planes = 1 + command.paired
+        plane = sums * max(taps, 2) - (taps == 1) + planes * parameter_words(config)
+        port = min(1, 2 * planes * command.groups / plane)
         return Job(convolve_overhead(config), command.out_planes * plane, 0, port)
     assert isinstance(command, Transfer)
     steps = 1
@@ -64,7 +65,7 @@ def job(config: Config, command: Command) -> Job:
         steps = config.beat_bytes
     elif command.opcode == Opcode.LOAD_IMAGE:
         steps = folding.span(config) // (1 + command.fold_by_two)
-    beats = command.planes * command.rows * command.beats
+    beats = command.total_beats
     memory = beats * BEAT_CYCLES + (command.planes - 1) * PLANE_OVERHEAD
     work = max(memory, beats * steps)
     uses_port = command.opcode not in (Opcode.LOAD_WEIGHTS, Opcode.LOAD_TABLE)

@@ -6,7 +6,7 @@ from dataclasses import replace
 from itertools import accumulate, cycle, product
 
 from litenpu.commands import Convolve, layout, parameter_words
-from litenpu.scheduler import lanes
+from litenpu.scheduler import lanes, pairing
 from litenpu.scheduler.convolve import convolve
 from litenpu.scheduler.layers import Box, Layer, Map, Pass, batches
 from litenpu.scheduler.residency import Residency
@@ -88,7 +88,7 @@ class LayerEmitter:
             planes.map.height if planes.map in self.residency.places else len(box.rows)
             for planes in self.layer.sources
         }
-        planes = [one.planes] if len(heights) == 1 else batches(one.planes, 1)
+        planes = pairing.runs(self.config, one) if len(heights) == 1 else batches(one.planes, 1)
         rows = batches(box.rows, MAX_GROUPS // len(box.columns))
         pieces = (one.within(Box(*block, box.columns)) for block in product(planes, rows))
         return list(filter(None, pieces))
@@ -158,13 +158,14 @@ class LayerEmitter:
             spans = transfers.weight_spans(gated)
             fields = {"weights": gated.start, "weight_out_plane": config.beat_vectors}
         else:
-            held = transfers.weights(one.parameters.tobytes() + one.weights.tobytes())
+            weights, paired = pairing.weights(config, one), pairing.is_paired(config, one)
+            held = transfers.weights(one.parameters.tobytes() + weights.tobytes(), 1 + paired)
             spans = []
             header = len(one.planes) * parameter_words(config) * config.channels
             fields = {"weights": held.start + header}
             for axis, name in enumerate(names):
-                if one.weights.shape[axis] > 1:
-                    fields[f"weight_{name}"] = math.prod(one.weights.shape[axis + 1 : -1])
+                if weights.shape[axis] > 1:
+                    fields[f"weight_{name}"] = math.prod(weights.shape[axis + 1 : -1])
         fields["parameters"] = held.start
         wrapped = {name: value % config.weight_vectors for name, value in fields.items()}
         return wrapped, spans + transfers.weight_spans(held)

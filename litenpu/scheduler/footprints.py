@@ -43,7 +43,7 @@ def _transfer(config: Config, c: Transfer) -> Footprint:
     if c.opcode == Opcode.LOAD_TABLE:
         return Footprint(memory, {"table": _grid(0)})
     if c.opcode == Opcode.LOAD_WEIGHTS:
-        vectors = c.planes * c.rows * c.beats * config.beat_vectors
+        vectors = c.total_beats * config.beat_vectors
         return Footprint(
             memory, {"weights": _grid(c.weights, (vectors, 1)) % config.weight_vectors}
         )
@@ -84,15 +84,17 @@ def _convolution(config: Config, c: Convolve) -> Footprint:
     plane = _distinct((np.add.outer(down[1], across[1])[..., None] + source)[inside])
     planes = _grid(0, (c.out_planes, c.source_out_plane), (c.in_planes, c.source_in_plane))
 
+    at_once = 1 + c.paired
     loops = [
         (c.out_planes, c.weight_out_plane),
         (c.pool_width, c.weight_pool_x),
         (c.in_planes, c.weight_in_plane),
         (c.kernel_height, c.weight_tap_y),
         (c.kernel_width, c.weight_tap_x),
-        (1 if c.depthwise else config.channels, 1),
+        (1 if c.depthwise else at_once * config.channels, 1),
     ]
-    headers = _grid(c.parameters, (c.out_planes * parameter_words(config) * config.channels, 1))
+    header = parameter_words(config) * config.channels
+    headers = _grid(c.parameters, (c.out_planes * at_once * header, 1))
     weights = np.concatenate([headers, _grid(c.weights, *(loop for loop in loops if loop[1]))])
     reads: dict[Space, Places] = {
         "lines": np.add.outer(_distinct(planes), plane).ravel() % size,
@@ -100,7 +102,8 @@ def _convolution(config: Config, c: Convolve) -> Footprint:
     }
     if c.table:
         reads["table"] = _grid(0)
-    written = _grid(target[alive], (c.out_planes, c.target_out_plane)) % size
+    written = _grid(target[alive], (c.out_planes, c.target_out_plane), (at_once, c.target_pair))
+    written %= size
     in_place = (
         (c.kernel_height, c.kernel_width, c.in_planes, c.pool_height, c.pool_width)
         == (2, 1, 1, 1, 1)

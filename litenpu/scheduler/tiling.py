@@ -9,8 +9,8 @@ from itertools import groupby, pairwise
 from typing import NamedTuple
 
 from litenpu.config import Config
-from litenpu.integers import ceil_div
-from litenpu.scheduler import cost, folding, lanes
+from litenpu.integers import ceil_div, round_up
+from litenpu.scheduler import cost, folding, lanes, pairing
 from litenpu.scheduler.layers import Box, Layer, Map, batches
 
 COMFORTABLE_GROUPS = 16
@@ -66,6 +66,7 @@ class Tiler:
         self._batches = cache(self._batch_lengths)
         self._cycles: dict[Tiling, float] = {}
         self._plane_bytes = layer.plane_bytes + config.beat_bytes * bool(layer.gate)
+        self._at_once = max(pairing.together(config, one) for one in layer.passes)
 
     def pitch(self, owner: Map, rows: int, columns: int) -> int:
         """Of a batch's buffer: it falls on the same banks as the map's."""
@@ -77,7 +78,8 @@ class Tiler:
         """A workspace in which the layer runs at full speed."""
         config, (_, height, width) = self.config, map(len, self.layer.whole)
         rows = min(height, ceil_div(COMFORTABLE_GROUPS * config.pixels, width))
-        planes = min(self._planes_per_batch(), max(1, 4096 // (rows * width)))
+        planes = round_up(max(1, 4096 // (rows * width)), self._at_once)
+        planes = min(self._planes_per_batch(), planes)
         wanted = self._doubled(self._tiling(planes, rows, width)).size
         return min(wanted, config.buffer_vectors // 2)
 
@@ -95,7 +97,7 @@ class Tiler:
         if not (self.loaded or self.stored or self.layer.producer):
             return self._tiling(most, height, columns)
         fitting = []
-        for planes in _halvings(most, 1):
+        for planes in dict.fromkeys([*_halvings(most, self._at_once), 1]):
             largest: list[Tiling] = []
             for rows in _even_shares(height):
                 single = self._tiling(planes, rows, columns)
@@ -114,12 +116,13 @@ class Tiler:
 
     def _planes_per_batch(self) -> int:
         """Few commands if the weights load well ahead of the array; else a steady flow."""
-        whole, config = self.layer.whole, self.config
+        whole, config, at_once = self.layer.whole, self.config, self._at_once
         groups = ceil_div(len(whole.rows) * len(whole.columns), config.pixels)
-        word_cycles = cost.BEAT_CYCLES * config.channels / config.beat_vectors
+        word_cycles = at_once * cost.BEAT_CYCLES * config.channels / config.beat_vectors
         share = config.weight_bytes // (2 if groups > 1.5 * word_cycles else 4)
-        count = ceil_div(len(whole.planes), max(1, share // self._plane_bytes))
-        return ceil_div(len(whole.planes), count)
+        steps = ceil_div(len(whole.planes), at_once)
+        count = ceil_div(steps, max(1, share // (at_once * self._plane_bytes)))
+        return min(len(whole.planes), at_once * ceil_div(steps, count))
 
     def _batch_lengths(self, axis: int, size: int) -> list[Counter[int]]:
         """How often each length occurs along `axis`: in each layer's target, then the inputs."""
@@ -172,7 +175,9 @@ class Tiler:
                     pitches = layer.sources[0].map.pitch, layer.target.map.pitch
                     groups = lanes.arrange(config, one, *pitches).groups * count * repeats
                     commands = count * planes.total() * columns.total()
-                    compute += groups * lanes.cycles_per_group(one)
+                    compute += (
+                        groups * lanes.cycles_per_group(one) * pairing.share(config, one, planes)
+                    )
                     compute += commands * cost.convolve_overhead(config)
                     port += groups * 2 * len(one.planes)
 

@@ -104,13 +104,13 @@ class Transfers:
         command.offset = place.offset
         self.stream.add(command, reads=[buffer.span(planes.box)])
 
-    def weights(self, data: bytes) -> range:
-        """The vectors of the weight buffer that hold `data`; loaded unless still there."""
-        config = self.config
+    def weights(self, data: bytes, words: int = 1) -> range:
+        """The vectors that hold `data`, from a multiple of `words`; loaded unless still there."""
+        config, step = self.config, words * self.config.channels
         vectors = round_up(len(data), config.channels**2) // config.channels
         first = self._loaded.get(data)
-        if first is None or self._filled - first > config.weight_vectors:
-            first = self._loaded[data] = self._filled
+        if first is None or first % step or self._filled - first > config.weight_vectors:
+            first = self._loaded[data] = self._filled = round_up(self._filled, step)
             beats = ceil_div(len(data), config.beat_bytes)
             self._fill(
                 Transfer(region=Region.WEIGHTS, offset=self._keep(data), beats=beats), vectors

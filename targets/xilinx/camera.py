@@ -49,6 +49,4 @@ def add_fmc_camera(soc: LiteXSoC) -> None:
         # Only the usual polarity is timed: no delay could suit both edges.
         commands.append(f"set_false_path -from {ports} -fall_to {clock}")
     platform.add_platform_command("\n".join(commands))
-    platform.toolchain.add_unrelated_clock(
-        Clock("camera", camera.capture.receiver.cd_dvp.clk, PCLK_FREQ)
-    )
+    platform.toolchain.name_clock(Clock("camera", camera.capture.receiver.cd_dvp.clk, PCLK_FREQ))

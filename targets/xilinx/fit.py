@@ -13,6 +13,8 @@ from litenpu.text import table
 SHARES = {"dsp": 0.95, "bram36": 0.85, "lut": 0.60, "ff": 1.0}
 """Of the part. The rest is the room that placing and routing need."""
 LOGIC_DELAY_NS = 3.0
+DSP_DELAY_NS = 1.8
+"""Of the 2.5 in the DSPs' own clock. A cascade takes most, and its wires are the DSPs' own."""
 FAN_OUT = 256
 BUFFER_BITS = 4096
 """A memory of this size is a buffer. An activation table has half as many bits."""
@@ -83,10 +85,19 @@ class Fit:
             ),
             Check("Latches", sum(n for kind, n in cells.items() if kind.startswith("LD")), 0),
             Check("Buffers outside block RAM", len(stray), 0, culprit=", ".join(stray)),
-            Check(f"DSPs for {config.macs:,} products", array_dsps, config.macs // 2, exact=True),
+            Check(
+                f"DSPs for {config.macs:,} products",
+                array_dsps,
+                config.macs // (2 * config.clock_ratio),
+                exact=True,
+            ),
             Check("Accelerator's logic delay, ns", measured.logic_delay_ns, LOGIC_DELAY_NS),
             Check("Accelerator's fan-out", measured.fan_out, FAN_OUT, culprit=measured.busiest_net),
         ]
+        if measured.dsp_delay_ns is not None:
+            self.checks.append(
+                Check("DSP clock's logic delay, ns", measured.dsp_delay_ns, DSP_DELAY_NS)
+            )
 
     def table(self) -> str:
         header = [self.part.device, "Used", "Of", "Share", "Limit", ""]

@@ -43,12 +43,22 @@ flatten
 read_verilog -lib -specify -overwrite +/xilinx/cells_sim.v
 cd {accelerator}
 delete w:sys_clk %co1:+[C] t:FD* %i
-delete -port x:* w:npu_clk %d
+delete -port x:* w:npu_clk w:dsp_clk %u %d
 setattr -set keep 1 t:FD* t:RAM*
 opt_clean
 tee -q -o timing.txt sta
 json -o timed.json
 """
+
+# What is left are the paths that start or end in the DSPs' clock.
+_DSP_TIMING = """\
+select -set fast w:dsp_clk %co1:+[C,CLK] c:* %i
+select -set before @fast %ci1 %ci*:+{gates} %ci1
+select -set after @fast %co1 %co*:+{gates} %co1
+delete c:* @before @after %u %d
+tee -q -o dsp_timing.txt sta
+"""
+_GATES = "INV,LUT1,LUT2,LUT3,LUT4,LUT5,LUT6,MUXF7,MUXF8,CARRY4"
 
 
 @dataclass(frozen=True)
@@ -63,9 +73,13 @@ class Measurements:
     """In the accelerator's clock domain, as are the next two."""
     fan_out: int
     busiest_net: str
+    dsp_delay_ns: float | None
+    """Of the paths that touch the DSPs' clock, if they have one."""
 
 
-def synthesise(sources: Sequence[Path], top: str, workplace: Path) -> Measurements:
+def synthesise(
+    sources: Sequence[Path], top: str, workplace: Path, dsp_clock: bool = False
+) -> Measurements:
     """Yosys runs in `workplace`, where the memories' contents lie, and writes to `yosys` in it."""
     require("yosys")
     folder = make_folder(workplace / "yosys")
@@ -80,12 +94,17 @@ def synthesise(sources: Sequence[Path], top: str, workplace: Path) -> Measuremen
         _yosys(script, folder / "synthesis.ys", workplace)
     with step("Timing the accelerator"):
         script = _TIMING.format(lut_ram=_LUT_RAM_TIMING, accelerator=ACCELERATOR)
+        script += _DSP_TIMING.format(gates=_GATES) * dsp_clock
         _yosys(script, folder / "timing.ys", folder)
         timed = _modules(folder / "timed.json")[ACCELERATOR]
     for large in ("accelerator.il", "timed.json"):
         (folder / large).unlink()
     return Measurements(
-        *_count(folder), _outside_block_ram(folder), _delay(folder), *_busiest(timed)
+        *_count(folder),
+        _outside_block_ram(folder),
+        _delay(folder / "timing.txt"),
+        *_busiest(timed),
+        _delay(folder / "dsp_timing.txt") if dsp_clock else None,
     )
 
 
@@ -118,12 +137,12 @@ def _outside_block_ram(folder: Path) -> dict[str, int]:
     return {name: bits for name, bits in memories.items() if name not in mapped}
 
 
-def _delay(folder: Path) -> float:
-    report = (folder / "timing.txt").read_text()
+def _delay(path: Path) -> float:
+    report = path.read_text()
     untimed = re.findall(r"Module '(\w+)' has no timing arcs", report)
     latest = re.search(r"Latest arrival time in \S+ is (\d+)", report)
     if untimed or not latest:
-        raise Error(f"Yosys cannot time {', '.join(untimed) or 'the design'}; see {folder}")
+        raise Error(f"Yosys cannot time {', '.join(untimed) or 'the design'}; see {path}")
     return int(latest[1]) / 1000
 
 

@@ -43,7 +43,9 @@ class Clock:
     signal: Signal
     frequency: float
     flag: str | None = None
-    """The option that sets the frequency."""
+    """The option that sets the frequency. Clocks that share one are in step."""
+    multiple: int = 1
+    """Of the option's value."""
 
 
 class Toolchain(XilinxVivadoToolchain):
@@ -56,21 +58,23 @@ class Toolchain(XilinxVivadoToolchain):
 
     def __init__(self) -> None:
         super().__init__()
-        self._unrelated: list[Clock] = []
+        self._named: list[Clock] = []
 
-    def add_unrelated_clock(self, clock: Clock) -> None:
+    def name_clock(self, clock: Clock) -> None:
         clock.signal.attr.add("keep")
-        self._unrelated.append(clock)
+        self._named.append(clock)
 
     def finalize(self) -> None:
         super().finalize()  # Creates the clocks that the commands below look up.
-        for source, sink in permutations(self._unrelated, 2):
+        for source, sink in permutations(self._named, 2):
+            if source.flag and source.flag == sink.flag:
+                continue
             period = 1e9 / max(source.frequency, sink.frequency)
             self.platform.add_platform_command(
                 f"set_max_delay {period:.3f} -datapath_only "
                 f"-from {self._lookup(source)} -to {self._lookup(sink)}"
             )
-        names = (f"[get_property NAME {self._lookup(c)}] {c.name}" for c in self._unrelated)
+        names = (f"[get_property NAME {self._lookup(c)}] {c.name}" for c in self._named)
         script = f"set domains [dict create {' '.join(names)}]{_CHECK_SLACK}"
         self.bitstream_commands.append(script.replace("{", "{{").replace("}", "}}"))
 
@@ -106,9 +110,9 @@ class Toolchain(XilinxVivadoToolchain):
 
     def _miss(self, name: str, check: str, slack: str) -> str:
         message = f"The {name} clock has a {check} slack of {slack} ns."
-        clock = next((clock for clock in self._unrelated if clock.name == name), None)
+        clock = next((clock for clock in self._named if clock.name == name), None)
         if clock and clock.flag and check == "setup":
-            reachable = 1e3 / (1e9 / clock.frequency - float(slack))
+            reachable = 1e3 / (1e9 / clock.frequency - float(slack)) / clock.multiple
             message += f" Lower it with {clock.flag} {5 * int(reachable / 5)}e6."
         return message
 

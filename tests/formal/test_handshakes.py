@@ -57,7 +57,7 @@ def test_clock_crossing(check):
     (synchroniser,) = (one for one in core.pushed._fragment.specials if isinstance(one, MultiReg))
     ports = {"push": core.push, "data": core.data, "gray": synchroniser.i}
     ports |= {"valid": core.as_stream(ready), "ready": ready, "head": core.head}
-    check(core, "crossing", 32, ports, domains=("sys", "npu"), WIDTH=width, DEPTH=depth)
+    check(core, "crossing", 32, ports, WIDTH=width, DEPTH=depth)
 
 
 def test_memory_port(check, shrink):

@@ -11,8 +11,9 @@ from support.random_graphs import cases, random_graph, random_layer, random_outl
 from support.socs import SYSTEMS
 
 MAKERS = (random_layer, random_graph, random_outlier)
-QUICK = {"small": (350, 40, 20), "odd": (50, 5, 4), "unpacked": (40, 5, 4)}
+QUICK = {"small": (350, 40, 20), "odd": (50, 5, 4), "unpacked": (40, 5, 4), "doubled": (200, 20, 8)}
 SLOW = {"most-pixels": (15, 2, 2), "most-channels": (15, 2, 2), "longest-beat": (15, 2, 2)}
+SLOW["doubled-unpacked"] = (60, 5, 4)
 IN_THE_SOC = (15, 2, 2)
 """How many cases each of `MAKERS` makes, before `scale`."""
 

@@ -20,14 +20,16 @@ OUTCOMES = ["done", "busy", "outside memory", "beat withdrawn", "done with an ac
 GUARD_BYTES = 4 * ALIGNMENT
 
 
-def _minimal(name, pixels, channels, banks, beat_vectors, bank_depth=64, packed=True):
+def _minimal(name, pixels, channels, banks, beat_vectors, bank_depth=64, weight_depth=32, **more):
     sizes = {"pixels": pixels, "channels": channels, "banks": banks, "beat_vectors": beat_vectors}
-    return Config(name=name, **sizes, bank_depth=bank_depth, weight_depth=32, packed=packed)
+    return Config(name=name, **sizes, bank_depth=bank_depth, weight_depth=weight_depth, **more)
 
 
 ODD_CONFIGS = [
     _minimal("odd", pixels=5, channels=4, banks=5, beat_vectors=2),
     _minimal("unpacked", 3, channels=16, banks=7, beat_vectors=4, bank_depth=128, packed=False),
+    _minimal("doubled", 3, 8, 5, 2, bank_depth=256, weight_depth=256, clock_ratio=2),
+    _minimal("doubled-unpacked", 2, 4, 3, 2, weight_depth=128, clock_ratio=2, packed=False),
     _minimal("most-pixels", pixels=31, channels=4, banks=31, beat_vectors=4),
     _minimal("most-channels", pixels=2, channels=32, banks=3, beat_vectors=1),
     _minimal("longest-beat", pixels=2, channels=8, banks=9, beat_vectors=8),

@@ -23,7 +23,7 @@ write_smt2 top.smt2
 """
 
 
-def check(folder, core, ports, rules, steps, domains=("sys",), steady=(), **constants):
+def check(folder, core, ports, rules, steps, steady=(), **constants):
     """Asserts that `rules` hold for `steps` steps, and that each of their covers is reached.
 
     `rules` is a file of SystemVerilog that sees `ports` and `constants` by name. Inputs take any
@@ -38,7 +38,8 @@ def check(folder, core, ports, rules, steps, domains=("sys",), steady=(), **cons
     inputs -= {name for name in inputs if ports[name] in driven}
     # Outputs pass through wires, since LiteX gives no first value to a register that is a port.
     ports = {name: value if name in inputs else outer.wire(value) for name, value in ports.items()}
-    definition = block.define(outer, "core", ports, domains)
+    definition = block.define(outer, "core", ports)
+    domains = definition.domains
 
     top = [f"module top({', '.join(f'input {domain}_clk' for domain in domains)});"]
     top += [f"wire {domain}_rst = 0;" for domain in domains]

@@ -1,4 +1,4 @@
-// The accelerator's two clocks, and a memory that stalls at random and checks the stream rules.
+// The accelerator's clocks, and a memory that stalls at random and checks the stream rules.
 
 #include <deque>
 #include <random>
@@ -44,7 +44,7 @@ struct Memory {
     Outcome step() {
         while (npu_edge < sys_edge) {
             npu_edge += 2 * conditions.npu_half_period;
-            if (top.status_awake || top.sys_rst) pulse(top.npu_clk);
+            if (top.status_awake || top.sys_rst) pulse_with_dsps(top, top.npu_clk);
         }
         sys_edge += 2 * conditions.sys_half_period;
         cycle++;
@@ -73,7 +73,7 @@ struct Memory {
             memcpy(write.data, &top.write_data, BEAT);
             writes.push_back(write);
         }
-        pulse(top.sys_clk);
+        pulse(top, top.sys_clk);
         top.control_start = top.control_abort = 0;
 
         top.read_address_ready = flows(0);
@@ -90,13 +90,6 @@ struct Memory {
         }
         if (!live || !top.status_done) return STILL_BUSY;
         return reads.empty() && writes.empty() ? DONE : DONE_WITH_ACCESS_IN_FLIGHT;
-    }
-
-    void pulse(CData &clock) {
-        clock = 1;
-        top.eval();
-        clock = 0;
-        top.eval();
     }
 };
 

@@ -9,6 +9,25 @@ struct Model {
     Vtop *top;
 };
 
+void pulse(Vtop &top, CData &clock) {
+    for (int level : {1, 0}) {
+        clock = level;
+        top.eval();
+    }
+}
+
+// A cycle of the accelerator, and two of the DSPs if they have a clock of their own.
+void pulse_with_dsps(Vtop &top, CData &clock) {
+#if DSP_CLOCK
+    clock = 1;
+    pulse(top, top.dsp_clk);
+    clock = 0;
+    pulse(top, top.dsp_clk);
+#else
+    pulse(top, clock);
+#endif
+}
+
 extern "C" {
 
 // Registers without a first value start at random.
@@ -29,10 +48,8 @@ void *model_port(Model *model, const char *name) {
 }
 
 void model_tick(Model *model) {
-    for (int level : {0, 1}) {
-        model->top->sys_clk = level;
-        model->top->eval();
-    }
+    model->top->eval();
+    pulse_with_dsps(*model->top, model->top->sys_clk);
 }
 
 #if VM_COVERAGE

@@ -38,6 +38,7 @@ def _library(verilog, top, glue, ports):
     command += ["-Wno-fatal", "-Wno-lint", "-Wno-style", "--output-split", "100000"]
     command += ["--output-split-cfuncs", "2000", "-CFLAGS", "-fPIC", "-LDFLAGS", "-shared"]
     command += ["-MAKEFLAGS", "OPT_FAST=-O1 OPT_SLOW=-O0 OPT_GLOBAL=-O0", "top.v", glue]
+    command += ["-CFLAGS", f"-DDSP_CLOCK={int('dsp_clk' in verilog)}"]
     command += ["--coverage-line"] * bool(COVERAGE)
 
     def make(folder):

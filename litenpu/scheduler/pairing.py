@@ -1,0 +1,44 @@
+"""With a `clock_ratio` of 2, the array makes two output planes at once from the same inputs."""
+
+import math
+from collections import Counter
+
+import numpy as np
+
+from litenpu.commands import PAIR_TAPS
+from litenpu.config import Config
+from litenpu.graph import Int8
+from litenpu.integers import ceil_div
+from litenpu.scheduler.layers import Pass
+
+
+def together(config: Config, one: Pass) -> int:
+    """How many of a pass's planes the array can take at once."""
+    same_inputs = not (one.depthwise or one.source_step)
+    # The next pair's weights must load while the array works on these.
+    fits = 4 * one.plane_bytes <= config.weight_bytes
+    return config.clock_ratio if same_inputs and fits and math.prod(one.loops) >= PAIR_TAPS else 1
+
+
+def is_paired(config: Config, one: Pass) -> bool:
+    return together(config, one) == 2 and len(one.planes) % 2 == 0
+
+
+def runs(config: Config, one: Pass) -> list[range]:
+    """A command makes either pairs or single planes."""
+    end = len(one.planes) - len(one.planes) % together(config, one)
+    return [run for run in (one.planes[:end], one.planes[end:]) if run]
+
+
+def share(config: Config, one: Pass, batches: Counter[int]) -> float:
+    """Of the time that single planes would take, in `batches` of so many planes."""
+    at_once = together(config, one)
+    lengths = [min(length, len(one.planes)) for length in batches.elements()] or [1]
+    return sum(ceil_div(length, at_once) for length in lengths) / sum(lengths)
+
+
+def weights(config: Config, one: Pass) -> Int8:
+    """`Pass.weights`; the words of paired planes alternate, as one word of twice the vectors."""
+    if not is_paired(config, one):
+        return one.weights
+    return np.concatenate([one.weights[::2], one.weights[1::2]], axis=-2)
