@@ -7,21 +7,20 @@ import numpy as np
 
 from litenpu import reference
 from litenpu.backend import Backend, Mode
+from litenpu.config import CONFIGS
 from litenpu.graph import Int8
 from litenpu.program import Program
 
-TARGET_CONFIG = "xc7z100"
-
 
 class Goal(NamedTuple):
-    """For a network at its usual size on `TARGET_CONFIG`."""
+    """For a network at its usual size."""
 
     cycles: int
     peer: str = ""
     """The best published measurement; docs/performance.md has the sources."""
 
 
-GOALS = {
+_XC7Z100_GOALS = {
     "yolov3-tiny-face": Goal(840_000, "6.03 ms, AMD DPU"),
     "yolov4-tiny": Goal(1_080_000),
     "resnet18": Goal(700_000, "4.67 ms, AMD DPU"),
@@ -32,6 +31,12 @@ GOALS = {
     "yoloface-500k": Goal(160_000),
     "mnist": Goal(6_000),
     "fc-392x32": Goal(1_000, "0.566 ms, HLS"),
+}
+NETWORKS = tuple(_XC7Z100_GOALS)
+GOALS = {
+    CONFIGS["xc7z100"]: _XC7Z100_GOALS,
+    # A third of the best time for one frame.
+    CONFIGS["xc7z100-2x"]: _XC7Z100_GOALS | {"yolov3-tiny-face": Goal(456_000, "6.84 ms, SATAY")},
 }
 
 

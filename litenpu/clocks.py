@@ -2,6 +2,15 @@
 
 SYS_CLK_FREQ = 125_000_000
 NPU_CLK_FREQ = 200_000_000
+DRAM_DUTY = 32 / 35
+"""The share of its cycles in which LiteDRAM's port moves a word, in a long run."""
+
+
+def beat_cycles(
+    accesses: float = 1, sys_clk_freq: int = SYS_CLK_FREQ, npu_clk_freq: int = NPU_CLK_FREQ
+) -> float:
+    """Accelerator cycles for a beat that is `accesses` times as wide as the DRAM's port."""
+    return round(max(1, max(1, accesses) * npu_clk_freq / sys_clk_freq / DRAM_DUTY), 2)
 
 
 def milliseconds(cycles: int, frequency: int = NPU_CLK_FREQ) -> float:

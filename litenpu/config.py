@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field, fields, replace
 
+from litenpu import clocks
 from litenpu.errors import Error
 
 PIXEL_BYTES = 4
@@ -35,11 +36,15 @@ class Config:
     """Cycles of the DSPs in one of the accelerator's. With 2, they work on two output planes."""
     packed: bool = field(default=True, compare=False)
     """Two products in each multiplier, for parts with 25×18 DSPs. Programs run on either kind."""
+    beat_cycles: float = field(default=clocks.beat_cycles(), compare=False, repr=False)
+    """Cycles that memory takes for a beat; by default, the ZC706's. It steers only the compiler."""
 
     def __post_init__(self) -> None:
         for name, value in self.geometry.items():
             if not isinstance(value, int):
                 raise Error(f"Config.{name} is {value!r}; it must be an int")
+        if not (isinstance(self.beat_cycles, int | float) and 1 <= self.beat_cycles <= 10_000):
+            raise Error(f"Config.beat_cycles is {self.beat_cycles!r}; it can be 1 to 10,000")
         limits = {
             "clock_ratio": (1, 2),
             "pixels": range(2, 32),

@@ -5,6 +5,7 @@ from pathlib import Path
 from litex.soc.integration.soc import LiteXSoC
 from migen import ClockDomainsRenamer
 
+from litenpu.clocks import beat_cycles
 from litenpu.config import DEFAULT_CONFIG, Config, get_config
 from litenpu.cores.accelerator import Accelerator, verilog
 from litenpu.errors import Error
@@ -78,4 +79,6 @@ def add_npu(
     if soc.irq.enabled:
         soc.irq.add("npu", use_loc_if_exists=True)
     soc.add_constant("NPU_CLOCK_FREQUENCY", int(clk_freq))
+    beat = beat_cycles(8 * config.beat_bytes / width, soc.sys_clk_freq, int(clk_freq))
+    soc.add_constant("NPU_CYCLES_FOR_100_BEATS", round(100 * beat))
     return soc.npu

@@ -17,6 +17,7 @@ from litex_boards.platforms.radiona_ulx3s import Platform
 from migen import ClockDomain, Signal
 
 from litenpu.cli import guarded
+from litenpu.clocks import beat_cycles
 from litenpu.config import CONFIGS
 from litenpu.errors import Error
 from litenpu.soc.npu import add_npu
@@ -33,8 +34,12 @@ from litenpu.tools import require
 
 SYS_CLK_FREQ = 50_000_000
 NPU_CLK_FREQ = 75_000_000
-CONFIG = replace(CONFIGS["small"], packed=False)
-"""The ECP5's multipliers are 18×18."""
+SDRAM_BYTES = 2
+CONFIG = replace(
+    CONFIGS["small"],
+    packed=False,  # The ECP5's multipliers are 18×18.
+    beat_cycles=beat_cycles(CONFIGS["small"].beat_bytes / SDRAM_BYTES, SYS_CLK_FREQ, NPU_CLK_FREQ),
+)
 SDRAM_PINS = (126, 55)
 """The column and row of their middle, on the chip's right edge."""
 BOARD_DEFAULTS = {"ident": "LiteNPU on the ULX3S", "uart_name": "crossover", "with_uartbone": True}

@@ -9,7 +9,7 @@ from typing import Any
 
 from litenpu import compiler, sources, zoo
 from litenpu.backend import Mode
-from litenpu.benchmarks import GOALS, TARGET_CONFIG, measure
+from litenpu.benchmarks import GOALS, NETWORKS, Goal, measure
 from litenpu.cli import complain, options
 from litenpu.clocks import milliseconds
 from litenpu.config import DEFAULT_CONFIG, get_config
@@ -39,13 +39,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(arguments: argparse.Namespace) -> None:
-    networks = arguments.networks or list(GOALS)
+    networks = arguments.networks or NETWORKS
     for network in networks:
         if network not in zoo.BENCH | zoo.KNOWN and not Path(network).is_file():
             raise Error(f"unknown network {network!r}; choose from {', '.join(zoo.BENCH)}")
     config, clock = options.config_from(arguments), options.clock_from(arguments)
-    on_target = get_config(config or DEFAULT_CONFIG) == get_config(TARGET_CONFIG)
-    has_goal = on_target and not arguments.size and not GOALS.keys().isdisjoint(networks)
+    goals = {} if arguments.size else GOALS.get(get_config(config or DEFAULT_CONFIG), {})
+    has_goal = not goals.keys().isdisjoint(networks)
     if not arguments.json:
         heading = ROW.format("network", "MACs", "cycles", "ms", "utilisation", "exact", "estimate")
         heading += f"{'step mode':>12}" * arguments.step + "  target; best published" * has_goal
@@ -54,7 +54,9 @@ def execute(arguments: argparse.Namespace) -> None:
     for network in networks:
         program = compiler.compile(network, None, config, size=arguments.size, timing=True)
         row = {"network": network} | run(program, arguments)
-        line = json.dumps(row) if arguments.json else in_words(row, program, clock, has_goal)
+        line = (
+            json.dumps(row) if arguments.json else in_words(row, program, clock, goals.get(network))
+        )
         print(line, flush=True)
         if not row["exact"]:
             wrong.append(network)
@@ -82,7 +84,7 @@ def run(program: Program, arguments: argparse.Namespace) -> dict[str, Any]:
     } | ({"step_cycles": results[Mode.STEP].cycles} if arguments.step else {})
 
 
-def in_words(row: dict[str, Any], program: Program, clock: int, has_goal: bool) -> str:
+def in_words(row: dict[str, Any], program: Program, clock: int, goal: Goal | None) -> str:
     line = ROW.format(
         printable(row["network"]),
         f"{row['macs']:,}",
@@ -94,7 +96,7 @@ def in_words(row: dict[str, Any], program: Program, clock: int, has_goal: bool) 
     )
     if "step_cycles" in row:
         line += f"{row['step_cycles']:>12,}"
-    if has_goal and (goal := GOALS.get(row["network"])):
+    if goal:
         verdict = "met" if row["cycles"] <= goal.cycles else "MISSED"
         line += f"  {goal.cycles:,} {verdict}; {goal.peer}".rstrip("; ")
     return line

@@ -57,9 +57,10 @@ def config(text: str) -> Config:
     try:
         base = get_config(name)
         values: dict[str, Any] = {"name": text}
+        names = [*base.geometry, "beat_cycles"]
         for key, _, value in (change.strip().partition("=") for change in changes):
-            if key not in base.geometry or not value.isdecimal():
-                raise Error(f"a change is NAME=NUMBER, for one of {', '.join(base.geometry)}")
+            if key not in names or not value.isdecimal():
+                raise Error(f"a change is NAME=NUMBER, for one of {', '.join(names)}")
             values[key] = int(value)
         return replace(base, **values)
     except Error as error:
@@ -152,8 +153,9 @@ def config_from(arguments: argparse.Namespace) -> Config | None:
     with RemoteLink(**remote_options(arguments)) as link:
         names = get_config(DEFAULT_CONFIG).geometry
         geometry: dict[str, Any] = {name: link.get(name) for name in names}
+    beat_cycles = link.map.constants.get("npu_cycles_for_100_beats", 0) / 100
     try:
-        return Config(name=spell(geometry), **geometry)
+        return Config(name=spell(geometry), beat_cycles=beat_cycles, **geometry)
     except Error as error:
         raise Error("no accelerator answers; is this the SoC's own --csr-csv?") from error
 
@@ -182,6 +184,7 @@ def program_from(arguments: argparse.Namespace, **more: Any) -> Program:
     program = compiler.prepare(model, arguments.calibrate, None, options)
     if wanted:
         program.check_hardware(wanted.geometry)
+        program = replace(program, config=replace(program.config, beat_cycles=wanted.beat_cycles))
     return program
 
 

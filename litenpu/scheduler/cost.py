@@ -1,7 +1,7 @@
 """The cost model: how many cycles commands take, alone and side by side.
 
-Memory is the ZC706's DDR3 behind LiteDRAM at 125 MHz, seen from a 200 MHz accelerator. The
-constants are read off the traces of `litenpu profile`.
+Memory's speed is `Config.beat_cycles`. The constants are read off the traces of `litenpu profile`,
+with the ZC706's DDR3 behind LiteDRAM at 125 MHz and a 200 MHz accelerator.
 """
 
 from collections import deque
@@ -19,8 +19,6 @@ from litenpu.commands import (
 from litenpu.config import Config
 from litenpu.scheduler import folding
 
-BEAT_CYCLES = 1.75
-"""A beat in a long run."""
 TURNAROUND = 1.08
 """How much slower memory is while it both reads and writes."""
 TRANSFER_OVERHEAD = 52
@@ -66,7 +64,7 @@ def job(config: Config, command: Command) -> Job:
     elif command.opcode == Opcode.LOAD_IMAGE:
         steps = folding.span(config) // (1 + command.fold_by_two)
     beats = command.total_beats
-    memory = beats * BEAT_CYCLES + (command.planes - 1) * PLANE_OVERHEAD
+    memory = beats * config.beat_cycles + (command.planes - 1) * PLANE_OVERHEAD
     work = max(memory, beats * steps)
     uses_port = command.opcode not in (Opcode.LOAD_WEIGHTS, Opcode.LOAD_TABLE)
     return Job(TRANSFER_OVERHEAD, work, memory / work, beats * steps * uses_port / work)
@@ -74,7 +72,7 @@ def job(config: Config, command: Command) -> Job:
 
 def estimate(config: Config, commands: list[Command]) -> int:
     """Plays the program from event to event."""
-    fetch_cycles = max(FETCH_CYCLES, COMMAND_BYTES / config.beat_bytes * BEAT_CYCLES)
+    fetch_cycles = max(FETCH_CYCLES, COMMAND_BYTES / config.beat_bytes * config.beat_cycles)
     queues = {unit: deque[tuple[float, Command]]() for unit in Unit}
     for index, command in enumerate(commands):
         queues[command.unit].append((FIRST_FETCH + (index + 1) * fetch_cycles, command))

@@ -56,6 +56,7 @@ select -set fast w:dsp_clk %co1:+[C,CLK] c:* %i
 select -set before @fast %ci1 %ci*:+{gates} %ci1
 select -set after @fast %co1 %co*:+{gates} %co1
 delete c:* @before @after %u %d
+setattr -unset sta_arrival w:*
 tee -q -o dsp_timing.txt sta
 """
 _GATES = "INV,LUT1,LUT2,LUT3,LUT4,LUT5,LUT6,MUXF7,MUXF8,CARRY4"

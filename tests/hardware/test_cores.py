@@ -162,11 +162,11 @@ def test_window_visits_every_tap(size, kernel, stride, dilation, padding, lanes,
     assert actual == expected
 
 
-@pytest.mark.parametrize("packed", [True, False])
-def test_packed_products_come_apart_exactly(packed):
-    config = replace(CONFIG, pixels=2, packed=packed)
+@pytest.mark.parametrize(("packed", "planes"), [(True, 1), (False, 1), (True, 2)])
+def test_packed_products_come_apart_exactly(packed, planes):
+    config = replace(CONFIG, pixels=2, packed=packed, clock_ratio=planes)
     size = config.channels
-    inputs = {"vectors": signals(2, VECTOR), "diagonals": signals(size, VECTOR)}
+    inputs = {"vectors": signals(2, VECTOR), "diagonals": signals(planes * size, VECTOR)}
     inputs |= {"valid": Signal(), "first": Signal(), "maximum": Signal()}
     core = MacArray(config, **inputs)
     bench, rng = CoreBench(core, inputs, {"sum": core.sums}), np.random.default_rng(0)
@@ -184,15 +184,19 @@ def test_packed_products_come_apart_exactly(packed):
         rng.integers(-127, 128, (600, size, size)),
     ]
     taps = corners + list(zip(np.concatenate(values), np.concatenate(weights), strict=True))
+    taps = [(vectors, np.stack([matrix, -matrix[::-1]][:planes])) for vectors, matrix in taps]
     totals, total = [], 0
-    for at, (vectors, matrix) in enumerate(taps[: -MacArray.WEIGHT_LEAD]):
+    for at, (vectors, matrices) in enumerate(taps[: -MacArray.WEIGHT_LEAD]):
         first = at < len(corners) or rng.random() < 0.1
-        total = vectors @ matrix.T + (0 if first else total)
+        total = vectors @ matrices.mT + (0 if first else total)
         totals.append(total)
         ahead = taps[at + MacArray.WEIGHT_LEAD][1]
-        diagonals = [as_int(np.diagonal(np.roll(ahead, -d, axis=1))) for d in range(size)]
+        diagonals = [
+            as_int(np.diagonal(np.roll(m, -d, axis=1))) for m in ahead for d in range(size)
+        ]
         bench.tick(vectors=list(map(as_int, vectors)), diagonals=diagonals, valid=1, first=first)
-        if at > core.latency(config) + MacArray.WEIGHT_LEAD:
-            for lane in range(2):
-                due = totals[-core.latency(config) - lane][lane]
-                assert [bench[f"sum_{lane}_{out}"] for out in range(size)] == due.tolist()
+        if at > core.latency(config) + MacArray.WEIGHT_LEAD + MacArray.PARTNER_LAG:
+            for plane, lane in np.ndindex(planes, 2):
+                due = totals[-core.latency(config) - lane - plane * MacArray.PARTNER_LAG]
+                found = [bench[f"sum_{lane}_{plane * size + out}"] for out in range(size)]
+                assert found == due[plane, lane].tolist()

@@ -1,32 +1,12 @@
 """Graphs at the edges of the scheduler and of the commands' fields."""
 
-from dataclasses import replace
-
 import numpy as np
 import pytest
 
 from litenpu.commands import Opcode
 from litenpu.graph import Gather, Part, Upsample
-from litenpu.scheduler import MAX_REACH, MAX_SIDE, schedule
-from support.bench import Conditions
-from support.random_graphs import Builder
-
-
-def builder(*shape):
-    return Builder(np.random.default_rng(0), shape)
-
-
-def plain(net, source, outputs, kernel=(1, 1), size=None, **fields):
-    """A convolution without a table, which would keep it from running with its neighbours."""
-    constants = replace(net.requantisation(outputs, 16), table=None)
-    size = size or net.shapes[source][1:]
-    return net.conv(source, outputs, kernel=kernel, size=size, requantisation=constants, **fields)
-
-
-def exact(bench, net, *outputs):
-    """Returns the schedule."""
-    bench.assert_exact(net.graph(*outputs), net.rng, Conditions())
-    return schedule(net.graph(*outputs), bench.config)
+from litenpu.scheduler import MAX_REACH, MAX_SIDE
+from support.corners import builder, exact, plain
 
 
 @pytest.mark.parametrize("shape", [(3, 2, MAX_SIDE), (5, MAX_SIDE, 1), (70_000, 1, 1)])
@@ -104,3 +84,10 @@ def test_a_pixel_spread_over_a_map(bench):
     net = builder(9, 1, 2)
     plan = exact(bench, net, net.add_operator(Upsample, ["input"], (9, 33, 65), factor=(33, 33)))
     assert plan.length < 4 * 33
+
+
+@pytest.mark.parametrize("bench", ["small", "unpacked"], indirect=True)
+def test_the_shortest_planes_keep_their_own_parameters(bench):
+    """As many as can be are in the pipeline at once."""
+    net = builder(8, 1, 2)
+    exact(bench, net, plain(net, "input", 200))

@@ -103,7 +103,18 @@ def test_commands_decode_to_what_was_encoded():
         encode(Transfer(opcode=Opcode.STORE, beats=0), FULL)
 
 
-@pytest.mark.parametrize("change", [{"banks": 14}, {"banks": 13}, {"channels": 12}, {"pixels": 1}])
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"banks": 14},
+        {"banks": 13},
+        {"channels": 12},
+        {"pixels": 1},
+        {"clock_ratio": 3},
+        {"beat_cycles": 0},
+        {"beat_cycles": "slow"},
+    ],
+)
 def test_impossible_configuration_names_its_field(change):
     with pytest.raises(Error, match=f"Config.{next(iter(change))} is"):
         Config(**FULL.geometry | change)

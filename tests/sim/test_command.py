@@ -10,6 +10,7 @@ import sys
 import threading
 import zlib
 from contextlib import closing
+from itertools import product
 
 import pytest
 
@@ -121,6 +122,19 @@ def test_the_remote_backend_takes_the_socs_own_size_and_clock(tmp_path, capfd):
     events = json.loads((tmp_path / "fc-392x32-timeline.json").read_text())["traceEvents"]
     end = max(event["ts"] + event["dur"] for event in events if event["ph"] == "X")
     assert end == pytest.approx(sum(layer["cycles"] for layer in layers) / 75, rel=0.01)
+
+
+def test_a_remote_socs_memory_steers_the_schedule(tmp_path, capfd):
+    tiny_program().save(tmp_path / "tiny.npu")
+    with bridged(tmp_path) as (_, port):
+        own = (tmp_path / "csr.csv").read_text()
+        (tmp_path / "slow.csv").write_text(own.replace("100_beats,175,", "100_beats,1300,"))
+        estimates = []
+        for csv, model in product(("csr.csv", "slow.csv"), ("fc-392x32", tmp_path / "tiny.npu")):
+            remote = "--backend=remote", f"--port={port}", f"--csr-csv={tmp_path / csv}"
+            row = invoke(capfd, "bench", model, *remote).out.splitlines()[1]
+            estimates.append(int(row.split()[-1].replace(",", "")))
+    assert all(slow > 2 * quick for quick, slow in zip(estimates[:2], estimates[2:], strict=True))
 
 
 def test_the_examples_of_the_page_run(tmp_path, capsys):

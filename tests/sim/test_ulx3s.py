@@ -1,6 +1,9 @@
 """The ULX3S's SoC in simulation."""
 
+from dataclasses import astuple
+
 import numpy as np
+import pytest
 
 import litenpu
 from litenpu import images
@@ -11,7 +14,7 @@ SYSTEM = SYSTEMS["ulx3s"]
 
 
 def test_the_simulated_soc_is_the_boards():
-    assert (SYSTEM.config, SYSTEM.config.packed) == (ulx3s.CONFIG, ulx3s.CONFIG.packed)
+    assert astuple(SYSTEM.config) == astuple(ulx3s.CONFIG)
     assert (SYSTEM.sys_clk_freq, SYSTEM.npu_clk_freq) == (ulx3s.SYS_CLK_FREQ, ulx3s.NPU_CLK_FREQ)
 
 
@@ -24,6 +27,7 @@ def test_it_finds_a_face_with_exact_outputs(data, monkeypatch):
         expected = reference.run_image(images.sample_photo())
     np.testing.assert_equal(result.tensors, expected.tensors)
     assert len(result.detections) == len(expected.detections) == 1
+    assert result.cycles == pytest.approx(program.schedule.estimated_cycles, rel=0.1)
     print(
         f"{result.cycles:,} cycles: {SYSTEM.npu_clk_freq / result.cycles:.1f} frames a second; "
         f"decoding takes {1000 * result.decode_cycles / SYSTEM.sys_clk_freq:.1f} ms"

@@ -58,6 +58,8 @@ def test_a_soc_without_a_cpu_builds(tmp_path):
         ({"dram_bits": 24}, {}, "24 bits wide"),
         ({"csr_data_width": 8}, {}, "32-bit CSRs"),
         ({}, {"clock_domain": "npu"}, "needs clk_freq"),
+        ({}, {"config": "xc7z045-2x"}, "needs a dsp_clock_domain"),
+        ({}, {"config": "xc7z045-2x", "dsp_clock_domain": "sys"}, "needs a dsp_clock_domain"),
         ({}, {"config": "huge"}, "unknown configuration"),
     ],
 )

@@ -33,6 +33,12 @@ def test_the_page_gives_the_offsets_of_a_built_soc(soc):
         assert built[name] - built["control"] == int(offset, 16), name
 
 
+def test_registers_keep_the_offsets_that_programs_know(soc):
+    built = soc.machine.map.registers
+    known = {"format_version": 0x58, "beat_vectors": 0x70, "command0": 0x74, "ev_enable": 0xFC}
+    assert {name: built[f"npu_{name}"] - built["npu_control"] for name in known} == known
+
+
 def test_a_second_start_is_flagged_and_an_abort_ends_the_run(soc):
     link = soc.link()
     link.set("ev_pending", 1)

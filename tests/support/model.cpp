@@ -19,10 +19,11 @@ void pulse(Vtop &top, CData &clock) {
 // A cycle of the accelerator, and two of the DSPs if they have a clock of their own.
 void pulse_with_dsps(Vtop &top, CData &clock) {
 #if DSP_CLOCK
+    pulse(top, top.dsp_clk);
     clock = 1;
     pulse(top, top.dsp_clk);
     clock = 0;
-    pulse(top, top.dsp_clk);
+    top.eval();
 #else
     pulse(top, clock);
 #endif

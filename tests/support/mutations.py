@@ -14,6 +14,7 @@ FOLDERS = ("cores", "firmware", "sim", "soc", "targets")
 """They lie beside `litenpu` in a checkout, and inside it once installed."""
 
 LAYERS = "tests/hardware/test_random.py::test_exact[small-random_layer-350]"
+PAIRS = "tests/hardware/test_pairs.py"
 CASES, FAULTS = "tests/hardware/test_cases.py", "tests/hardware/test_faults.py"
 SCHEDULER = "tests/scheduler/test_schedule.py"
 FORMAL = "tests/formal/test_handshakes.py::test_"
@@ -37,10 +38,38 @@ MUTATIONS = [
     ),
     Mutation(
         "A negative packed weight does not borrow",
-        "cores/mac_array.py",
+        "cores/multipliers.py",
         "high - low[-1]",
         "high",
         LAYERS,
+    ),
+    Mutation(
+        "A cascade's borrow is not returned",
+        "cores/multipliers.py",
+        "term(self, high, low[-1])",
+        "term(self, high)",
+        LAYERS,
+    ),
+    Mutation(
+        "The DSPs take a pair's planes in the wrong order",
+        "cores/multipliers.py",
+        "toggle != self",
+        "toggle == self",
+        PAIRS,
+    ),
+    Mutation(
+        "A pair's second plane has the first one's parameters",
+        "cores/parameters.py",
+        "draining.eq(draining + 1)",
+        "draining.eq(draining)",
+        PAIRS,
+    ),
+    Mutation(
+        "Paired weights start on an odd word",
+        "litenpu/scheduler/emission.py",
+        "weights.tobytes(), 1 + paired)",
+        "weights.tobytes(), 1)",
+        PAIRS,
     ),
     Mutation(
         "The column right of the map is not padding",

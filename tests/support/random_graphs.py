@@ -330,4 +330,6 @@ def random_config(rng):
                 bank_depth=1 << int(rng.integers(6, 11)),
                 weight_depth=1 << int(rng.integers(5, 10)),
                 beat_vectors=1 << int(rng.integers(4)),
+                clock_ratio=int(rng.integers(1, 3)),
+                beat_cycles=float(rng.choice([1, 1.75, 1.75, 13])),
             )

@@ -18,8 +18,13 @@ SMALL = CONFIGS["small"]
 SYSTEMS = {
     "small": System(SMALL),  # Beats narrower than the DRAM's port.
     "xc7z100": System(CONFIGS["xc7z100"]),  # As wide.
+    "doubled": System(replace(SMALL, clock_ratio=2)),
     "ulx3s": System(
-        replace(SMALL, packed=False), SDRAM16, 50_000_000, 75_000_000, registered_cpu_bus=True
+        replace(SMALL, packed=False, beat_cycles=13.12),
+        SDRAM16,
+        50_000_000,
+        75_000_000,
+        registered_cpu_bus=True,
     ),  # Wider.
     "one-clock-l2": System(SMALL, SDRAM16, 50_000_000, None, l2_cache_size=8192),
     "serv": System(SMALL, SDRAM16, 50_000_000, None, cpu_type="serv"),

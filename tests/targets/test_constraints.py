@@ -28,6 +28,18 @@ def test_every_clock_and_crossing_is_constrained(design):
     assert {("5.000", "sys", "npu"), ("5.000", "npu", "sys"), ("8.000", "jtag", "sys")} < {*bounded}
 
 
+def test_the_dsps_clock_is_timed_in_step_with_the_accelerators(tmp_path):
+    verilog, xdc = generate(tmp_path, "--clock-ratio 2")
+    bounded = re.findall(r"set_max_delay .*? (\w+)_clk\].* (\w+)_clk\]", xdc)
+    assert ("sys", "npu") in bounded
+    assert not {("dsp", "npu"), ("npu", "dsp")} & {*bounded}
+    assert re.search(r"\.dsp_clk +\(dsp_clk\)", verilog)
+    slow, fast = re.findall(
+        r"\.CLKOUT[01]_DIVIDE\w* +\(\d+'d(\d+)", verilog.split("MMCME2_ADV #")[1]
+    )[:2]
+    assert int(slow) == 2 * int(fast)
+
+
 @pytest.mark.parametrize(
     ("options", "expected"),
     [

@@ -55,6 +55,22 @@ module top(input sys_clk, npu_clk, input [399:0] in, output parity);
 endmodule
 """
 
+TWO_CLOCKS = """
+(* keep_hierarchy = "yes" *)
+module litenpu_core(input sys_clk, npu_clk, dsp_clk, input [95:0] in, output [48:0] out);
+    reg [47:0] a, b, sum;
+    reg first, second;
+    always @(posedge dsp_clk) {{first, second}} <= {{in[0], first}};
+    always @(posedge {launch}_clk) {{a, b}} <= in ^ in << 1;
+    always @(posedge {capture}_clk) sum <= a + b;
+    assign out = {{second, sum}};
+endmodule
+
+module top(input sys_clk, npu_clk, dsp_clk, input [95:0] in, output [48:0] out);
+    litenpu_core core(sys_clk, npu_clk, dsp_clk, in, out);
+endmodule
+"""
+
 
 @pytest.fixture(scope="module")
 def flawed(tmp_path_factory):
@@ -92,16 +108,30 @@ def test_the_shares_of_the_part(flawed, title, kind, most):
     assert title in failures(replace(flawed, cells=Counter({kind: most + 1})))
 
 
+@pytest.mark.parametrize(
+    ("launch", "capture", "slow"),
+    [("npu", "npu", False), ("dsp", "dsp", True), ("npu", "dsp", True), ("dsp", "npu", True)],
+)
+def test_a_long_path_that_touches_the_dsps_clock_is_found(tmp_path, launch, capture, slow):
+    (tmp_path / "core.v").write_text(TWO_CLOCKS.format(launch=launch, capture=capture))
+    measured = synthesise([tmp_path / "core.v"], "top", tmp_path, dsp_clock=True)
+    assert ("DSP clock's logic delay, ns" in failures(measured)) == slow
+    assert 2 < measured.logic_delay_ns < 3
+
+
 @pytest.mark.slow
+@pytest.mark.parametrize("ratio", [1, 2])
 @pytest.mark.parametrize("variant", PARTS)
-def test_the_whole_soc_is_within_its_limits(tmp_path, variant):
-    outcome = run_target("zc706", tmp_path, f"--build --variant {variant}")
+def test_the_whole_soc_is_within_its_limits(tmp_path, variant, ratio):
+    outcome = run_target("zc706", tmp_path, f"--build --variant {variant} --clock-ratio {ratio}")
     assert outcome.status == 0, outcome.out[-2000:] + outcome.err[-2000:]
     assert "No bitstream was made" in outcome.out
     folder = tmp_path / "build" / "zc706"
     fit = json.loads((folder / "fit.json").read_text())
     assert list(fit) == ["part", "dsp", "bram36", "lut", "ff", "logic_delay_ns"]
-    estimated = estimate(CONFIGS[variant])  # Of the accelerator, which is nearly all.
+    estimated = estimate(
+        replace(CONFIGS[variant], clock_ratio=ratio)
+    )  # Of the accelerator, which is nearly all.
     assert 0.99 * fit["dsp"] < estimated.dsp <= fit["dsp"]
     assert 0.9 * fit["bram36"] < estimated.bram36 <= fit["bram36"]
     assert 2 < fit["logic_delay_ns"] <= 3

@@ -1,6 +1,9 @@
 """Synthesis keeps the behaviour: the netlist runs on Yosys's models of the Xilinx primitives."""
 
+from dataclasses import replace
+
 import numpy as np
+import pytest
 
 from litenpu.config import CONFIGS
 from litenpu.cores.accelerator import verilog
@@ -35,10 +38,12 @@ def netlist(config):
     ).read_text()
 
 
-def test_the_small_netlist_runs_a_network_exactly():
-    config, rng = CONFIGS["small"], np.random.default_rng(3)
+@pytest.mark.parametrize("ratio", [1, pytest.param(2, marks=pytest.mark.slow)])
+def test_the_small_netlist_runs_a_network_exactly(ratio):
+    config, rng = replace(CONFIGS["small"], clock_ratio=ratio), np.random.default_rng(3)
     text = netlist(config)
     assert text.count("DSP48E1 #(") == 32 + 8  # A lane and a requantiser.
+    assert text.count(".OPMODE(7'h15)") == 24  # Three in four add their neighbour's cascade.
 
     builder = Builder(rng, (3, 9, 11))
     first = builder.conv("input", outputs=12, groups=1, same=True)

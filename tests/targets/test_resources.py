@@ -12,7 +12,8 @@ from support.bench import ALL_CONFIGS
 
 
 @pytest.mark.parametrize(
-    "name", ["odd", *(pytest.param(n, marks=pytest.mark.slow) for n in ("small", "unpacked"))]
+    "name",
+    ["odd", *(pytest.param(n, marks=pytest.mark.slow) for n in ("small", "unpacked", "doubled"))],
 )
 def test_the_estimate_is_within_a_tenth_of_yosys(tmp_path, name):
     config = ALL_CONFIGS[name]

@@ -17,6 +17,7 @@ def build(folder, failing):
     (folder / BITSTREAM).parent.mkdir(parents=True)
     (folder / BITSTREAM).write_text("from an earlier build")
     options = "--build --no-compile-software --variant xc7z045"
+    options += " --clock-ratio 2" * failing.startswith("clkout3")
     return run_target("zc706", folder, options, FAILING=failing)
 
 
@@ -32,6 +33,10 @@ def test_vivado_on_the_path_makes_the_bitstream(tmp_path):
     ("failing", "message"),
     [
         ("clkout1-setup", "-0.700 ns. Lower it with --npu-clk-freq 175e6"),
+        (
+            "clkout3-setup",
+            "dsp clock has a setup slack of -0.700 ns. Lower it with --npu-clk-freq 155e6",
+        ),
         ("clkout0-setup", "-0.700 ns. Lower it with --sys-clk-freq 110e6"),
         ("jtag_clk-hold", "jtag clock has a hold slack of -0.700 ns.\n"),
         ("routing", "Vivado did not finish"),
@@ -63,4 +68,5 @@ def test_refusals_come_before_any_work(tmp_path, options, message):
 
 def test_every_suggested_frequency_can_be_made():
     for megahertz in range(100, 200, 5):
-        CRG(Platform(), min(megahertz, 125) * 10**6, megahertz * 10**6)
+        for ratio in (1, 2):
+            CRG(Platform(), min(megahertz, 125) * 10**6, megahertz * 10**6, ratio)

@@ -1,8 +1,8 @@
 # Stands in for Vivado: runs the project's Tcl, with made-up slacks and without any design.
-set nets {sys_clk clkout0 npu_clk clkout1 jtag_clk jtag_clk}
+set nets {sys_clk clkout0 npu_clk clkout1 dsp_clk clkout3 jtag_clk jtag_clk}
 proc get_nets {name} {return $name}
 proc get_clocks {args} {
-    if {$args eq ""} {return {clk200_p jtag_clk clkout0 clkout1 clkout2}}
+    if {$args eq ""} {return {clk200_p jtag_clk clkout0 clkout1 clkout2 clkout3}}
     set net [lindex $args end]
     if {[dict exists $::nets $net]} {return [dict get $::nets $net]}
     return clk200_p
