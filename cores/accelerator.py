@@ -11,13 +11,13 @@ from migen.genlib.cdc import MultiReg
 from litenpu.commands import Unit
 from litenpu.config import Config
 from litenpu.cores import block
-from litenpu.cores.command_fetch import COUNT_BITS, QUEUE_COMMANDS, WORD_BITS, WORDS, CommandFetch
+from litenpu.cores.command_fetch import COUNT_BITS, QUEUE_COMMANDS, CommandFetch
 from litenpu.cores.counters import Counter, Trace
 from litenpu.cores.crossing import Crossing, Side, Tally
 from litenpu.cores.dma import CREDIT_BITS, DATA_LATENCY, QUEUE_BEATS
 from litenpu.cores.memory_port import MemoryPort
 from litenpu.cores.pipeline import Pipeline, Value, any_of
-from litenpu.cores.ports import INDEX_BITS, Ports
+from litenpu.cores.ports import INDEX_BITS, WORD_BITS, WORDS, Ports
 from litenpu.cores.supervisor import Supervisor
 from litenpu.cores.units import Units
 from litenpu.status import TRACE_DEPTH, Fault
@@ -104,7 +104,7 @@ class Core(Pipeline):
 
         finished = [Signal(COUNT_BITS) for _ in Unit]
         self.fetch = fetch = ResetInserter()(
-            CommandFetch(config, settings, ports.control.command, finished)
+            CommandFetch(config, settings, ports.control.command_word, finished)
         )
         self.memory = memory = MemoryPort(config, ports, settings, supervisor.running, fetch.index)
         commands = [Crossing(WORD_BITS, QUEUE_COMMANDS * WORDS, system, npu()) for _ in Unit]
@@ -124,6 +124,7 @@ class Core(Pipeline):
         self.comb += [
             units.reset_sys.eq(monitor.clear_units),
             fetch.reset.eq(~supervisor.running),
+            ports.status.command_index.eq(fetch.stepped),
             fetch.address.connect(memory.fetch_address),
             memory.fetch_data.connect(fetch.data),
             self.load_data.push.eq(memory.load_valid),

@@ -5,11 +5,9 @@ from migen import Array, Cat, If, Mux, Record, Signal
 
 from litenpu.commands import COMMAND_BYTES, UNITS, Command, Unit, layout
 from litenpu.config import Config
-from litenpu.cores.pipeline import Pipeline, any_of, split
-from litenpu.cores.ports import INDEX_BITS, address_bits
+from litenpu.cores.pipeline import Pipeline, any_of
+from litenpu.cores.ports import INDEX_BITS, WORD_BITS, WORDS, address_bits
 
-WORD_BITS = 64
-WORDS = 8 * COMMAND_BYTES // WORD_BITS
 QUEUE_COMMANDS = 32
 """Commands fetched and not finished. Any one queue can hold them all, so a fetch never blocks."""
 COUNT_BITS = QUEUE_COMMANDS.bit_length()
@@ -22,14 +20,15 @@ INDEX_OFFSET = layout(Command)["layer"].offset
 class CommandFetch(Pipeline):
     """Hands each command to its unit, as WORDS words. Hold it in reset between runs.
 
-    Ports: `address` and `data` to memory; `word` and `push[unit]` to the queues, whose `finished`
-    counts return the room. `complete` says that all have finished; `idle` that nothing more will
-    come before one does; `unknown` that command `index` has no unit.
+    Ports: `address` and `data` to memory; `step_word`, which answers `stepped`; `word` and
+    `push[unit]` to the queues, whose `finished` counts return the room. `complete` says that all
+    have finished; `idle` that nothing more will come before one does; `unknown` that command
+    `index` has no unit.
     Throughput: a word a cycle.
     """
 
     def __init__(
-        self, config: Config, settings: Record, command: Signal, finished: list[Signal]
+        self, config: Config, settings: Record, step_word: Signal, finished: list[Signal]
     ) -> None:
         self.address = stream.Endpoint([("address", address_bits(config))])
         self.converter = converter = stream.Converter(8 * config.beat_bytes, WORD_BITS)
@@ -55,13 +54,15 @@ class CommandFetch(Pipeline):
 
         at = Signal(max=WORDS)
         valid, word = Signal(), Signal(WORD_BITS, reset_less=True)
-        stepped = Signal(max=WORDS + 1)
+        self.stepped = stepped = Signal(max=WORDS + 1)
         stepping = settings.step & (stepped != WORDS)
         self.comb += converter.source.ready.eq(1)
         self.sync += [
             stepped.eq(stepped + stepping),
             valid.eq(stepping | converter.source.valid),
-            word.eq(Mux(stepping, _without_waits(command)[stepped], converter.source.data)),
+            word.eq(
+                Mux(stepping, step_word & _all_but_the_waits()[stepped], converter.source.data)
+            ),
         ]
 
         self.word = Signal(WORD_BITS, reset_less=True)
@@ -88,10 +89,8 @@ class CommandFetch(Pipeline):
         ]
 
 
-def _without_waits(command: Signal) -> Array:
-    mask = (1 << len(command)) - 1
-    for name, field in layout(Command).items():
-        if name.startswith("after_"):
-            mask ^= (1 << field.bits) - 1 << field.offset
-    words = split(command, WORD_BITS)
-    return Array(w & (mask >> n * WORD_BITS) % (1 << WORD_BITS) for n, w in enumerate(words))
+def _all_but_the_waits() -> Array:
+    """A mask for each word."""
+    waits = (field for name, field in layout(Command).items() if name.startswith("after_"))
+    mask = ~sum((1 << field.bits) - 1 << field.offset for field in waits)
+    return Array((mask >> n * WORD_BITS) % (1 << WORD_BITS) for n in range(WORDS))

@@ -5,10 +5,10 @@ from migen import Cat, If, Mux, Signal
 from litenpu.commands import Command, Record, Unit
 from litenpu.config import Config
 from litenpu.cores.block import copies
-from litenpu.cores.command_fetch import INDEX_OFFSET, WORD_BITS, WORDS
+from litenpu.cores.command_fetch import INDEX_OFFSET
 from litenpu.cores.decoder import decode
 from litenpu.cores.pipeline import Pipeline, all_of
-from litenpu.cores.ports import INDEX_BITS
+from litenpu.cores.ports import INDEX_BITS, WORD_BITS, WORDS
 from litenpu.integers import ceil_div
 
 WORDS_PER_ENABLE = 3

@@ -1,6 +1,6 @@
 """The multiply-accumulate array."""
 
-from migen import If, Mux, Signal
+from migen import Cat, If, Mux, Signal
 
 from litenpu.config import Config
 from litenpu.cores.block import copies, place, sharp_delay
@@ -50,12 +50,12 @@ class MacLane(Pipeline):
     def _accumulate(
         self, dots: list[Signal], valid: Signal, first: Signal, maximum: Signal
     ) -> list[Signal]:
-        clears = copies(self, first | maximum, len(dots) // ACCUMULATORS_PER_CONTROL)
-        always = self.register(valid & (first | ~maximum))
+        controls = Cat(first | maximum, valid & (first | ~maximum))
+        controls = copies(self, controls, len(dots) // ACCUMULATORS_PER_CONTROL)
         if_larger = self.register(valid & maximum)
         totals = [Signal((SUM_BITS, True), name="total", reset_less=True) for _ in dots]
         for channel, (dot, total) in enumerate(zip(dots, totals, strict=True)):
-            clear = clears[channel // ACCUMULATORS_PER_CONTROL]
+            clear, always = controls[channel // ACCUMULATORS_PER_CONTROL]
             kept = self.wire(Mux(clear, 0, total), (SUM_BITS, True))
             # A term's value may be −129 before its carry.
             larger = self.wire(dot, (10, True)) > term(self, total[:8])

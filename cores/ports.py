@@ -8,9 +8,12 @@ from litenpu.config import Config
 from litenpu.status import COUNTERS, TRACE_DEPTH
 
 INDEX_BITS = 24
+WORD_BITS = 64
+WORDS = 8 * COMMAND_BYTES // WORD_BITS
+"""Of a command, on its way to a unit."""
 
 SETTINGS = [
-    ("step", 1),  # Run `command` alone, ignoring its waits, instead of the queue.
+    ("step", 1),  # Run one command, ignoring its waits, instead of the queue.
     ("queue_address", 32),
     ("queue_length", INDEX_BITS),  # Commands.
     *[(f"{region.name.lower()}_base", 32) for region in Region],
@@ -24,7 +27,7 @@ SETTINGS = [
 CONTROL = [
     ("start", 1),  # A pulse; ignored while busy.
     ("abort", 1),  # A pulse; ignored unless busy.
-    ("command", 8 * COMMAND_BYTES),  # Must hold still while a step runs.
+    ("command_word", WORD_BITS),  # Word `command_index` of a step's command, in the same cycle.
     ("trace_index", (TRACE_DEPTH - 1).bit_length()),
     *SETTINGS,
 ]
@@ -33,6 +36,7 @@ STATUS = [
     ("busy", 1),  # From the cycle after `start`; falls with `done`.
     ("done", 1),  # A pulse at the end of every run, good or not, when no access is in flight.
     ("awake", 1),  # While low, the accelerator's clock may stop.
+    ("command_index", (WORDS - 1).bit_length()),
     # The rest settles within four accelerator cycles of `done`, and holds until the next start.
     ("fault", 4),
     ("fault_command", INDEX_BITS),

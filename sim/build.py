@@ -26,6 +26,7 @@ from litenpu.tools import require, require_header, run_tool
 GATEWARE_SOURCES = {
     "litenpu": [
         "camera/limits.py",
+        "clocks.py",
         "commands.py",
         "config.py",
         "graph.py",

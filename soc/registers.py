@@ -5,9 +5,10 @@ from litex.soc.interconnect.csr import CSRField, CSRStatus, CSRStorage
 from litex.soc.interconnect.csr_eventmanager import EventManager, EventSourcePulse
 from migen import If, Mux, Signal
 
-from litenpu.commands import COMMAND_WORDS, FORMAT_VERSION, Region
+from litenpu.commands import FORMAT_VERSION, Region
 from litenpu.config import ALIGNMENT, Config
 from litenpu.cores.ports import Ports
+from litenpu.soc.command_words import CommandWords
 from litenpu.status import COUNTERS, FAULT_MESSAGES, TRACE_DEPTH
 
 _ADDRESS = f"Bytes from the start of DRAM, a multiple of {ALIGNMENT}."
@@ -56,10 +57,13 @@ class Registers(LiteXModule):
         self._add_value("format_version", 32, "Version of the command format.", FORMAT_VERSION)
         # Registers keep their addresses, so a newer one comes last.
         self._add_geometry(config, [name for name in config.geometry if name != "clock_ratio"])
-        for word in range(COMMAND_WORDS):
-            meaning = "A word of the command that a step runs. Leave it alone while busy."
-            value = self._add_storage(f"command{word}", 32, meaning)
-            self.comb += ports.control.command[32 * word : 32 * word + 32].eq(value)
+        words = CommandWords(ports.status.command_index, ports.control.command_word)
+        self.submodules += words
+        for register in words.csrs:
+            register.description = (
+                "A word of the command that a step runs. Leave it alone while busy."
+            )
+            setattr(self, register.name, register)
 
         self.ev = EventManager()
         self.ev.done = EventSourcePulse(name="done", description="A run has ended, well or not.")

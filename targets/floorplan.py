@@ -22,9 +22,9 @@ Matrix = NDArray[np.float64]
 Cell = dict[str, Any]
 """As in Yosys's JSON."""
 
-WIDEST_NET = 48
+WIDEST_NET = 12
 """Cells. Wider nets are clocks, resets and enables, which say nothing of who are neighbours."""
-SWEEPS = 600
+SWEEPS = 1000
 
 
 class Site(NamedTuple):
@@ -111,7 +111,7 @@ def _anneal(ties: Matrix, kinds: list[str], sites: list[Site], seed: int) -> lis
 
     costs = ties @ distances[at]  # Of each block on each site, while the others stay.
     typical = ties.sum() / blocks
-    for temperature in typical * np.geomspace(20, 0.05, SWEEPS):
+    for temperature in typical * np.geomspace(30, 0.04, SWEEPS):
         for one in rng.permutation(blocks):
             others = peers[all_kinds[one]]
             here, there = at[one], at[others]

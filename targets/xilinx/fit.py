@@ -13,8 +13,6 @@ from litenpu.text import table
 SHARES = {"dsp": 0.95, "bram36": 0.85, "lut": 0.60, "ff": 1.0}
 """Of the part. The rest is the room that placing and routing need."""
 LOGIC_DELAY_NS = 3.0
-DSP_DELAY_NS = 1.8
-"""Of the 2.5 in the DSPs' own clock. A cascade takes most, and its wires are the DSPs' own."""
 FAN_OUT = 256
 BUFFER_BITS = 4096
 """A memory of this size is a buffer. An activation table has half as many bits."""
@@ -96,7 +94,11 @@ class Fit:
         ]
         if measured.dsp_delay_ns is not None:
             self.checks.append(
-                Check("DSP clock's logic delay, ns", measured.dsp_delay_ns, DSP_DELAY_NS)
+                Check(
+                    "DSP clock's logic delay, ns",
+                    measured.dsp_delay_ns,
+                    LOGIC_DELAY_NS / config.clock_ratio,
+                )
             )
 
     def table(self) -> str:

@@ -75,7 +75,7 @@ def test_memory_port(check, shrink):
 def test_command_fetch(check, shrink):
     constants = shrink(command_fetch, COMMAND_BYTES=16, WORDS=2, QUEUE_COMMANDS=2, COUNT_BITS=2)
     constants["BEATS"] = 16 // CONFIG.beat_bytes
-    settings, command, finished = Record(SETTINGS), Signal(128), [Signal(2) for _ in Unit]
+    settings, command, finished = Record(SETTINGS), Signal(64), [Signal(2) for _ in Unit]
     core = command_fetch.CommandFetch(CONFIG, settings, command, finished)
     ports = fields(settings) | {"command": command, "finished": finished}
     ports |= {"address": stream(core.address), "data": stream(core.data)}
@@ -85,7 +85,7 @@ def test_command_fetch(check, shrink):
 
 def test_command_queue(check, shrink):
     constants = shrink(command_queue, WORDS=8)
-    inputs = {"readable": Signal(), "head": Signal(command_fetch.WORD_BITS)}
+    inputs = {"readable": Signal(), "head": Signal(command_queue.WORD_BITS)}
     inputs["finished"] = [Signal(2) for _ in Unit]
     core = command_queue.CommandQueue(CONFIG, Command, **inputs)
     command = core.command

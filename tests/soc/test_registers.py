@@ -3,8 +3,8 @@ from pathlib import Path
 
 import pytest
 
-from litenpu.commands import Convolve
-from litenpu.sequencer import ABORT, BUSY, DONE, START
+from litenpu.commands import Convolve, Opcode
+from litenpu.sequencer import ABORT, BUSY, DONE, START, STEP
 from litenpu.sim.simulator import Simulator
 from litenpu.soc.reference import reference
 from litenpu.status import Fault
@@ -37,6 +37,20 @@ def test_registers_keep_the_offsets_that_programs_know(soc):
     built = soc.machine.map.registers
     known = {"format_version": 0x58, "beat_vectors": 0x70, "command0": 0x74, "ev_enable": 0xFC}
     assert {name: built[f"npu_{name}"] - built["npu_control"] for name in known} == known
+
+
+def test_the_command_words_read_back_until_a_reset():
+    with Simulator(SYSTEMS["small"]) as soc:
+        link, names = soc.link(), [f"command{n}" for n in range(32)]
+        values = [0x9E3779B1 * (n + 1) % 2**32 for n in range(32)]
+        link.set("command0", *values)
+        assert [link.get(name) for name in names] == values
+        soc.type("reboot")
+        link.set("command0", Opcode.CONV)
+        assert [link.get(name) for name in names] == [Opcode.CONV, *[0] * 31]
+        link.set("cycle_limit", 200)  # The words from before would loop for far longer.
+        link.set("control", START | STEP)
+        assert finish(link) is Fault.NONE
 
 
 def test_a_second_start_is_flagged_and_an_abort_ends_the_run(soc):

@@ -123,7 +123,8 @@ class Bench(Model):
         assert outcome in ("done", "busy"), outcome
         return outcome == "done"
 
-    def start(self, **settings):
+    def start(self, command=0, **settings):
+        self.library.memory_set_command(self.memory, int(command).to_bytes(COMMAND_BYTES, "little"))
         for name, value in (dict.fromkeys(dict(CONTROL), 0) | settings | {"start": 1}).items():
             self[f"control_{name}"] = value
 

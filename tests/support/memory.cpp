@@ -31,6 +31,7 @@ struct Memory {
     std::deque<Access> reads{}, writes{};
     uint64_t cycle = 0, sys_edge = 0, npu_edge = 0;
     int stalled[3] = {};
+    uint64_t command[16] = {};
     bool read_held = false, write_held = false;
 
     bool flows(int stream) {
@@ -48,6 +49,7 @@ struct Memory {
         }
         sys_edge += 2 * conditions.sys_half_period;
         cycle++;
+        top.control_command_word = command[top.status_command_index];
         top.eval();
         bool live = !top.sys_rst;
         if (!live) {  // A SoC's reset takes the memory controller with it.
@@ -104,6 +106,10 @@ void memory_set(Memory *memory, uint8_t *bytes, size_t size, const Conditions *c
     memory->size = size;
     memory->conditions = *conditions;
     memory->random.seed(conditions->seed);
+}
+
+void memory_set_command(Memory *memory, const char *command) {
+    memcpy(memory->command, command, sizeof memory->command);
 }
 
 int memory_run(Memory *memory, uint64_t cycles) {

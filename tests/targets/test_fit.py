@@ -79,8 +79,8 @@ def flawed(tmp_path_factory):
     return synthesise([folder / "flawed.v"], "top", folder)
 
 
-def failures(measured):
-    fit = Fit(PARTS["xc7z100"], CONFIGS["xc7z100"], measured)
+def failures(measured, config="xc7z100"):
+    fit = Fit(PARTS["xc7z100"], CONFIGS[config], measured)
     return {check.title: check for check in fit.checks if not check.holds}
 
 
@@ -115,7 +115,7 @@ def test_the_shares_of_the_part(flawed, title, kind, most):
 def test_a_long_path_that_touches_the_dsps_clock_is_found(tmp_path, launch, capture, slow):
     (tmp_path / "core.v").write_text(TWO_CLOCKS.format(launch=launch, capture=capture))
     measured = synthesise([tmp_path / "core.v"], "top", tmp_path, dsp_clock=True)
-    assert ("DSP clock's logic delay, ns" in failures(measured)) == slow
+    assert ("DSP clock's logic delay, ns" in failures(measured, "xc7z100-2x")) == slow
     assert 2 < measured.logic_delay_ns < 3
 
 
