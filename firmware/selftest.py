@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from litenpu import reference
-from litenpu.commands import COMMAND_BYTES, Convolve, Opcode, Region, Transfer, encode
+from litenpu.commands import COMMAND_BYTES, PAIR_TAPS, Convolve, Opcode, Region, Transfer, encode
 from litenpu.config import ALIGNMENT, Config
 from litenpu.graph import POST_SHIFT, PRE_SHIFT, SHIFT_STEP, Conv, Int8, Requantisation
 from litenpu.integers import ceil_div, padded
@@ -28,17 +28,23 @@ class SelfTest:
 def selftest(config: Config) -> SelfTest:
     pixels, channels = config.pixels, config.channels
     rng = np.random.default_rng(0)
-    operator = _convolution(_factors(rng, channels, channels, 1, 1))
+    planes = config.clock_ratio
+    taps = PAIR_TAPS if planes > 1 else 1  # All alike; only a pair takes both turns of the DSPs.
+    matrix = _factors(rng, planes * channels, channels, 1, 1)
+    operator = _convolution(np.tile(matrix, (1, taps, 1, 1)), taps)
     values = _factors(rng, channels, 1, pixels)
-    slots, pad = np.arange(channels), operator.pad_value[None]
+    slots, pad = np.arange(len(matrix)), np.zeros((planes, channels), np.int8)
     parameters = packing.parameters(config, operator.requantisation, slots, pad).tobytes()
-    weights = parameters + packing.dense(config, operator.weights).tobytes()
+    weights = parameters + packing.dense(config, matrix).tobytes()
 
     data, offsets = b"", []
     for part in (weights, values.T.tobytes(), b""):
         offsets.append(COMMANDS * COMMAND_BYTES + len(data))
         data += padded(part, ALIGNMENT)
-    row = {"beats": ceil_div(pixels, config.beat_vectors), "width": pixels}
+    row, rows = (
+        {"beats": ceil_div(width, config.beat_vectors), "width": width}
+        for width in (pixels, planes * pixels)
+    )
     target = 2 * config.banks
     commands = [
         Transfer(
@@ -61,6 +67,9 @@ def selftest(config: Config) -> SelfTest:
             source_column=1,
             target=target,
             target_column=1,
+            kernel_width=taps,
+            paired=planes - 1,
+            target_pair=pixels,
         ),
         Transfer(
             opcode=Opcode.STORE,
@@ -68,27 +77,28 @@ def selftest(config: Config) -> SelfTest:
             region=Region.OUTPUT,
             offset=offsets[2],
             position=target,
-            **row,
+            **rows,
         ),
     ]
     queue = b"".join(encode(command, config) for command in commands)
-    return SelfTest(queue + data, reference.apply(operator, [values], (1, pixels)).T.tobytes())
+    results = reference.apply(operator, [np.tile(values, (taps, 1, 1))], (1, pixels))
+    return SelfTest(queue + data, results.reshape(planes, channels, pixels).mT.tobytes())
 
 
 def _factors(rng: np.random.Generator, *shape: int) -> Int8:
     return (rng.integers(SMALLEST_FACTOR, 128, shape) * rng.choice([-1, 1], shape)).astype(np.int8)
 
 
-def _convolution(weights: Int8) -> Conv:
+def _convolution(weights: Int8, taps: int) -> Conv:
     plain = Requantisation.identity(len(weights))
     exponent = POST_SHIFT - PRE_SHIFT + SHIFT_STEP * SHIFT - DIVISOR_BITS
-    multipliers = np.full_like(plain.positive, 1 << exponent)
+    multipliers = np.full_like(plain.positive, (1 << exponent) // taps)
     return Conv(
         name="selftest",
         inputs=("input",),
         output="output",
         weights=weights,
-        pad_value=plain.zero_point,
+        pad_value=np.zeros(weights.shape[1], np.int8),
         requantisation=replace(
             plain, shift=plain.shift + SHIFT, positive=multipliers, negative=multipliers
         ),

@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import re
 from collections.abc import Iterable
 from dataclasses import fields, replace
 from pathlib import Path
@@ -9,7 +10,7 @@ from typing import Any
 
 from litenpu import compiler
 from litenpu.backend import BACKENDS, DEFAULT_BACKEND
-from litenpu.clocks import NPU_CLK_FREQ
+from litenpu.clocks import NPU_CLK_FREQ, beat_cycles
 from litenpu.config import CONFIGS, DEFAULT_CONFIG, Config, get_config
 from litenpu.errors import Error
 from litenpu.heads import IOU_THRESHOLD, SCORE_THRESHOLD
@@ -57,11 +58,11 @@ def config(text: str) -> Config:
     try:
         base = get_config(name)
         values: dict[str, Any] = {"name": text}
-        names = [*base.geometry, "beat_cycles"]
+        forms = dict.fromkeys(base.geometry, r"\d+") | {"beat_cycles": r"\d+(\.\d+)?"}
         for key, _, value in (change.strip().partition("=") for change in changes):
-            if key not in names or not value.isdecimal():
-                raise Error(f"a change is NAME=NUMBER, for one of {', '.join(names)}")
-            values[key] = int(value)
+            if key not in forms or not re.fullmatch(forms[key], value):
+                raise Error(f"a change is NAME=NUMBER, for one of {', '.join(forms)}")
+            values[key] = float(value) if "." in value else int(value)
         return replace(base, **values)
     except Error as error:
         raise argparse.ArgumentTypeError(str(error)) from error
@@ -144,18 +145,32 @@ def remote_options(arguments: argparse.Namespace) -> dict[str, Any]:
 
 
 def config_from(arguments: argparse.Namespace) -> Config | None:
-    """`--config`. Without it, a SoC behind the `remote` backend tells its own."""
-    if arguments.config or getattr(arguments, "backend", None) != "remote":
+    """`--config`. What that leaves open, a SoC behind the `remote` backend tells."""
+    if getattr(arguments, "backend", None) != "remote":
         return arguments.config
+    config = arguments.config or _remote_config(arguments)
+    hundred = _remote_constants(arguments).get("npu_cycles_for_100_beats")
+    return (
+        replace(config, beat_cycles=hundred / 100) if hundred and not _is_tuned(config) else config
+    )
 
+
+def _is_tuned(config: Config) -> bool:
+    return config.beat_cycles != beat_cycles()
+
+
+def _remote_constants(arguments: argparse.Namespace) -> dict[str, int]:
+    return AddressMap.load(arguments.csr_csv or CSR_CSV).constants
+
+
+def _remote_config(arguments: argparse.Namespace) -> Config:
     from litenpu.remote import RemoteLink
 
     with RemoteLink(**remote_options(arguments)) as link:
         names = get_config(DEFAULT_CONFIG).geometry
         geometry: dict[str, Any] = {name: link.get(name) for name in names}
-    beat_cycles = link.map.constants.get("npu_cycles_for_100_beats", 0) / 100
     try:
-        return Config(name=spell(geometry), beat_cycles=beat_cycles, **geometry)
+        return Config(name=spell(geometry), **geometry)
     except Error as error:
         raise Error("no accelerator answers; is this the SoC's own --csr-csv?") from error
 
@@ -164,8 +179,7 @@ def clock_from(arguments: argparse.Namespace) -> int:
     """The accelerator's frequency: a remote SoC was built for one of its own."""
     if arguments.backend != "remote":
         return NPU_CLK_FREQ
-    constants = AddressMap.load(arguments.csr_csv or CSR_CSV).constants
-    return constants.get("npu_clock_frequency", NPU_CLK_FREQ)
+    return _remote_constants(arguments).get("npu_clock_frequency", NPU_CLK_FREQ)
 
 
 def options_from(arguments: argparse.Namespace, **more: Any) -> Options:
@@ -184,6 +198,7 @@ def program_from(arguments: argparse.Namespace, **more: Any) -> Program:
     program = compiler.prepare(model, arguments.calibrate, None, options)
     if wanted:
         program.check_hardware(wanted.geometry)
+    if wanted and _is_tuned(wanted):
         program = replace(program, config=replace(program.config, beat_cycles=wanted.beat_cycles))
     return program
 

@@ -49,6 +49,8 @@ def check(
     for index, (command, intent) in enumerate(zip(commands, intents, strict=True)):
         order.add(command)
         reads, writes, collides, in_place = footprint(config, command)
+        if len(writes.get("weights", ())) > config.weight_vectors:
+            raise Hazard(index, "loads more than the weight buffer holds")
         if collides:
             raise Hazard(index, "sends two lanes to one bank")
         for space, places in (*reads.items(), *writes.items()):

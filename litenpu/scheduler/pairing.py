@@ -15,9 +15,20 @@ from litenpu.scheduler.layers import Pass
 def together(config: Config, one: Pass) -> int:
     """How many of a pass's planes the array can take at once."""
     same_inputs = not (one.depthwise or one.source_step)
-    # The next pair's weights must load while the array works on these.
-    fits = 4 * one.plane_bytes <= config.weight_bytes
-    return config.clock_ratio if same_inputs and fits and math.prod(one.loops) >= PAIR_TAPS else 1
+    long_enough = math.prod(one.loops) >= PAIR_TAPS
+    return config.clock_ratio if same_inputs and long_enough and _has_room(config, one) else 1
+
+
+def batch_step(config: Config, passes: list[Pass]) -> int:
+    """What a layer's channel batches should be multiples of. A batch must suit every pass."""
+    if not all(_has_room(config, one) for one in passes):
+        return 1
+    return max(together(config, one) for one in passes)
+
+
+def _has_room(config: Config, one: Pass) -> bool:
+    """The next pair's weights must load while the array works on these."""
+    return 4 * one.plane_bytes <= config.weight_bytes
 
 
 def is_paired(config: Config, one: Pass) -> bool:

@@ -66,7 +66,7 @@ class Tiler:
         self._batches = cache(self._batch_lengths)
         self._cycles: dict[Tiling, float] = {}
         self._plane_bytes = layer.plane_bytes + config.beat_bytes * bool(layer.gate)
-        self._at_once = max(pairing.together(config, one) for one in layer.passes)
+        self._at_once = pairing.batch_step(config, layer.passes)
 
     def pitch(self, owner: Map, rows: int, columns: int) -> int:
         """Of a batch's buffer: it falls on the same banks as the map's."""

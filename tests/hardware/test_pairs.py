@@ -3,6 +3,7 @@
 import pytest
 
 from litenpu.commands import Opcode
+from litenpu.graph import Part
 from support.corners import builder, exact, plain
 
 pytestmark = pytest.mark.parametrize("bench", ["doubled"], indirect=True)
@@ -48,3 +49,11 @@ def test_paired_weights_after_an_odd_number_of_words(bench):
     net = builder(8, 5, 5)
     last = plain(net, plain(net, "input", 8), 16, (3, 3), padding=(1, 1))
     assert planes(exact(bench, net, last)) == [(1, False), (1, True)]
+
+
+def test_a_phase_too_large_to_pair_beside_one_that_could(bench):
+    net = builder(256, 2, 2)
+    for column, kernel in enumerate([(1, 1), (2, 2)]):
+        part = Part((0, column), (1, 2), (2, 2))
+        plain(net, "input", 32, kernel, (2, 4), part=part, output="whole")
+    assert set(planes(exact(bench, net, "whole"))) == {(1, False)}

@@ -62,6 +62,7 @@ def test_missing_waits(program, opcode, wait):
         (Opcode.CONV, {"after_stores": 1}, "waits for a later command"),
         (Opcode.CONV, {"source_column": CONFIG.banks}, "two lanes to one bank"),
         (Opcode.CONV, {"weights": 400}, "before it is written"),
+        (Opcode.LOAD_WEIGHTS, {"beats": 257}, "more than the weight buffer holds"),
         (Opcode.LOAD_MAP, {"rows": 1}, "reads the line buffer before it is written"),
         (Opcode.LOAD_MAP, {"offset": 1 << 20}, "leaves the region input"),
         (Opcode.STORE, {"region": Region.INPUT}, "writes to input"),

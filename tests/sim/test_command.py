@@ -130,11 +130,12 @@ def test_a_remote_socs_memory_steers_the_schedule(tmp_path, capfd):
         own = (tmp_path / "csr.csv").read_text()
         (tmp_path / "slow.csv").write_text(own.replace("100_beats,175,", "100_beats,1300,"))
         estimates = []
-        for csv, model in product(("csr.csv", "slow.csv"), ("fc-392x32", tmp_path / "tiny.npu")):
+        models = [("fc-392x32",), ("fc-392x32", "--config=small"), (tmp_path / "tiny.npu",)]
+        for csv, model in product(("csr.csv", "slow.csv"), models):
             remote = "--backend=remote", f"--port={port}", f"--csr-csv={tmp_path / csv}"
-            row = invoke(capfd, "bench", model, *remote).out.splitlines()[1]
+            row = invoke(capfd, "bench", *model, *remote).out.splitlines()[1]
             estimates.append(int(row.split()[-1].replace(",", "")))
-    assert all(slow > 2 * quick for quick, slow in zip(estimates[:2], estimates[2:], strict=True))
+    assert all(slow > 2 * quick for quick, slow in zip(estimates[:3], estimates[3:], strict=True))
 
 
 def test_the_examples_of_the_page_run(tmp_path, capsys):
