@@ -17,9 +17,8 @@ class CommandWords(Pipeline):
     def __init__(self, index: Signal, word: Signal) -> None:
         self.csrs = csrs = [CSR(32, name=f"command{n}") for n in range(COMMAND_WORDS)]
         accessed = [csr.re | csr.we for csr in csrs]
-        number = self.wire(one_hot_select(accessed, range(COMMAND_WORDS)))
         lanes = len(word) // 32
-        lane, row = self.wire(number[: -len(index)]), self.wire(number[-len(index) :])
+        row = self.wire(one_hot_select(accessed, [n // lanes for n in range(COMMAND_WORDS)]))
         answers, parts = [], []
         for own in (csrs[first::lanes] for first in range(lanes)):
             memory = Memory(32, len(own), name="command")
@@ -35,7 +34,7 @@ class CommandWords(Pipeline):
             # A reset cannot clear the memory, so a word reads as 0 until it is written.
             written = [Signal() for _ in own]
             self.sync += [If(csr.re, flag.eq(1)) for csr, flag in zip(own, written, strict=True)]
-            answers.append(self.wire(Mux(pick(row, written), bus.dat_r, 0)))
+            answers.append(Mux(one_hot_select([csr.we for csr in own], written), bus.dat_r, 0))
             parts.append(self.wire(Mux(pick(index, written), fetch.dat_r, 0)))
-        answer = self.wire(pick(lane, answers))
+        answer = self.wire(any_of(answers))
         self.comb += [word.eq(Cat(parts)), *(csr.w.eq(answer) for csr in csrs)]

@@ -43,7 +43,10 @@ def place(module: Any, sites: Sequence[Site], pins: tuple[int, int], seed: int) 
             raise Error(f"the design needs {used} of {kind}, and the chip has {available[kind]}")
     blocks = [cell for cell in cells if cell["type"] in available]
     logic = [cell for cell in cells if cell["type"] not in available]
-    ports = {"type": "", "connections": {n: port["bits"] for n, port in module["ports"].items()}}
+    ports: Cell = {
+        "type": "",
+        "connections": {n: port["bits"] for n, port in module["ports"].items()},
+    }
 
     places = [*sites, Site("", *pins, "")]
     ties = _ties([*blocks, ports], logic)
