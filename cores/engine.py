@@ -4,7 +4,7 @@ from migen import Cat, If, Mux, Signal
 
 from litenpu.config import Config
 from litenpu.cores.activation import ActivationTable
-from litenpu.cores.block import copies, place
+from litenpu.cores.block import place
 from litenpu.cores.decoder import Fields
 from litenpu.cores.drain import Drain
 from litenpu.cores.line_buffer import LineBuffer
@@ -91,9 +91,9 @@ class Engine(Pipeline):
         )
 
         lanes = config.drain_pixels
-        pool_controls = (copies(self, flag, lanes) for flag in (drain.pool_valid, drain.pool_first))
+        pool_controls = {"valid": drain.pool_valid, "first": drain.pool_first, "paired": paired}
         self.results = []
-        for lane, (valid, first) in enumerate(zip(*pool_controls, strict=True)):
+        for lane in range(lanes):
             halves = [split(sums, config.channels) for sums in array.sums[lane::lanes]]
             sums = [half[plane] for plane in range(planes) for half in (halves[0], halves[-1])]
             values = place(
@@ -102,9 +102,7 @@ class Engine(Pipeline):
             values = place(
                 self, ActivationTable, values=values, enable=command.table, write=table_write
             )
-            self.results.append(
-                place(self, Pool, planes, values=values, valid=valid, first=first, paired=paired)
-            )
+            self.results.append(place(self, Pool, planes, values=values, **pool_controls))
 
     def _weight_address(self, config: Config, command: Fields, start: Signal) -> Signal:
         """The vector that each tap or header reads, a cycle after the loops' addresses."""

@@ -4,7 +4,10 @@ from itertools import pairwise
 
 from migen import Cat, If, Mux, Signal
 
+from litenpu.cores.block import copies
 from litenpu.cores.pipeline import Pipeline
+
+CHANNELS_PER_CONTROL = 4
 
 
 class Pool(Pipeline):
@@ -13,7 +16,7 @@ class Pool(Pipeline):
     The two halves of a group arrive in turn, so two maxima take turns in a ring; four, if there
     are `paired` planes. Pooling comes after the activation, and so is exact whether or not that is
     monotonic.
-    Latency: LATENCY. Throughput: a pixel a cycle.
+    The controls come a cycle ahead. Latency: LATENCY. Throughput: a pixel a cycle.
     """
 
     LATENCY = 1
@@ -21,9 +24,10 @@ class Pool(Pipeline):
     def __init__(
         self, planes: int, values: list[Signal], valid: Signal, first: Signal, paired: Signal
     ) -> None:
-        paired = self.register(paired)
+        controls = copies(self, Cat(valid, first, paired), len(values) // CHANNELS_PER_CONTROL)
         largest = []
-        for value in values:
+        for channel, value in enumerate(values):
+            valid, first, paired = controls[channel // CHANNELS_PER_CONTROL]
             *ring, oldest = (Signal((8, True), reset_less=True) for _ in range(2 * planes))
             self.sync += If(
                 valid,

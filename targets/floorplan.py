@@ -102,7 +102,7 @@ def _nets(cells: list[Cell], registers: list[Cell]) -> list[set[int]]:
 
 def _anneal(ties: Matrix, kinds: list[str], sites: list[Site], seed: int) -> list[int]:
     """Each block's site, for the least sum of tie × distance."""
-    rng, blocks = np.random.default_rng(seed), len(kinds)
+    rng, blocks = np.random.default_rng(abs(seed)), len(kinds)
     # Blocks without ties fill the spare sites, so that every move is a swap.
     spare = Counter(site.kind for site in sites) - Counter(kinds)
     all_kinds, ties = np.array([*kinds, *spare.elements()]), np.pad(ties, (0, spare.total()))
