@@ -153,7 +153,7 @@ def test_every_module_that_shapes_the_design_is_in_its_key():
     used = {Path(path) for path in listing}
     unkeyed = used - set(build.source_files(build.GATEWARE_SOURCES))
     assert len(used) > 10
-    assert {path.name for path in unkeyed} == {"__init__.py", "clocks.py", "errors.py"}
+    assert {path.name for path in unkeyed} == {"__init__.py", "errors.py"}
 
 
 class Rebuilt(Exception):
