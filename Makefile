@@ -20,7 +20,7 @@ sweep: setup
 coverage: setup
 	rm -rf build/coverage
 	LITENPU_COVERAGE=build/coverage $(BIN)/pytest tests/hardware -m 'not slow' \
-		-k 'not (odd or unpacked or soc or test_cores)'
+		-k 'not (odd or unpacked or doubled or soc or test_cores)'
 	PYTHONPATH=tests $(BIN)/python -m support.coverage build/coverage
 
 mutations: setup
