@@ -19,6 +19,9 @@ from migen.fhdl.tools import list_clock_domains
 
 from litenpu.cores.pipeline import Pipeline, Value
 
+CHANNELS_PER_CONTROL = 4
+"""That share one of the `copies` of a control."""
+
 
 @dataclass(frozen=True)
 class Definition:
@@ -96,7 +99,7 @@ class Copy(Pipeline):
 
 def copies(parent: Module, value: Value, number: int) -> list[Signal]:
     """`value` a cycle later, in registers that synthesis keeps apart to share out its loads."""
-    source = Signal(value_bits_sign(wrap(value)))
+    source = Signal(value_bits_sign(value))
     parent.comb += source.eq(value)
     return [place(parent, Copy, value=source) for _ in range(number)]
 

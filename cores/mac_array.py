@@ -3,12 +3,11 @@
 from migen import Cat, If, Mux, Signal
 
 from litenpu.config import Config
-from litenpu.cores.block import copies, place, sharp_delay
+from litenpu.cores.block import CHANNELS_PER_CONTROL, copies, place, sharp_delay
 from litenpu.cores.multipliers import Broadcast, Multipliers, Weights, in_dsp_clock, operands, term
 from litenpu.cores.pipeline import Pipeline, Value, split
 
 SUM_BITS = 32
-ACCUMULATORS_PER_CONTROL = 4
 
 
 class MacLane(Pipeline):
@@ -51,11 +50,11 @@ class MacLane(Pipeline):
         self, dots: list[Signal], valid: Signal, first: Signal, maximum: Signal
     ) -> list[Signal]:
         controls = Cat(first | maximum, valid & (first | ~maximum))
-        controls = copies(self, controls, len(dots) // ACCUMULATORS_PER_CONTROL)
+        controls = copies(self, controls, len(dots) // CHANNELS_PER_CONTROL)
         if_larger = self.register(valid & maximum)
         totals = [Signal((SUM_BITS, True), name="total", reset_less=True) for _ in dots]
         for channel, (dot, total) in enumerate(zip(dots, totals, strict=True)):
-            clear, always = controls[channel // ACCUMULATORS_PER_CONTROL]
+            clear, always = controls[channel // CHANNELS_PER_CONTROL]
             kept = self.wire(Mux(clear, 0, total), (SUM_BITS, True))
             # A term's value may be −129 before its carry.
             larger = self.wire(dot, (10, True)) > term(self, total[:8])

@@ -4,10 +4,8 @@ from itertools import pairwise
 
 from migen import Cat, If, Mux, Signal
 
-from litenpu.cores.block import copies
+from litenpu.cores.block import CHANNELS_PER_CONTROL, copies
 from litenpu.cores.pipeline import Pipeline
-
-CHANNELS_PER_CONTROL = 4
 
 
 class Pool(Pipeline):

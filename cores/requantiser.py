@@ -4,8 +4,8 @@ from types import MappingProxyType
 
 from migen import C, Cat, Mux, Signal
 
-from litenpu.cores.block import copies
-from litenpu.cores.mac_array import ACCUMULATORS_PER_CONTROL, SUM_BITS
+from litenpu.cores.block import CHANNELS_PER_CONTROL, copies
+from litenpu.cores.mac_array import SUM_BITS
 from litenpu.cores.parameters import Parameters
 from litenpu.cores.pipeline import Pipeline, Value, extreme, fits, pick
 from litenpu.graph import MULTIPLIER_BITS, POST_SHIFT, PRE_SHIFT, SCALED_BITS, SHIFT_STEP
@@ -32,10 +32,10 @@ class Requantiser(Pipeline):
         self, wide: bool, sums: list[list[Signal]], turn: Signal, constants: list[Parameters]
     ) -> None:
         self._wide = wide
-        selects = copies(self, turn, len(constants) // ACCUMULATORS_PER_CONTROL)
+        selects = copies(self, turn, len(constants) // CHANNELS_PER_CONTROL)
         self.output = []
         for channel, channel_constants in enumerate(constants):
-            select = selects[channel // ACCUMULATORS_PER_CONTROL]
+            select = selects[channel // CHANNELS_PER_CONTROL]
             total = self.register(pick(select, [own[channel] for own in sums]), (SUM_BITS, True))
             self.output.append(self._requantise(total, channel_constants))
 
