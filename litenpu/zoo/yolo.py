@@ -53,7 +53,7 @@ def yolov3_tiny(classes: int = 80) -> Sections:
     for filters in (16, 32, 64, 128, 256):
         yield from (_conv(filters, 3), _pool())
     yield from (_conv(512, 3), _pool(stride=1), _conv(1024, 3))
-    yield from _tiny_heads(lateral=8, fine_anchor=0, classes=classes, scale_x_y=1)
+    yield from _tiny_heads(lateral=8, fine_anchor=1, classes=classes, scale_x_y=1)
 
 
 def yolov4_tiny() -> Sections:
