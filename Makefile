@@ -15,11 +15,11 @@ test: setup
 
 sweep: setup
 	LITENPU_TEST_SCALE=10 LITENPU_TEST_SLOW=1 $(BIN)/pytest --durations=10 \
-		tests/hardware tests/scheduler tests/formal
+		tests/cores tests/scheduler
 
 coverage: setup
 	rm -rf build/coverage
-	LITENPU_COVERAGE=build/coverage $(BIN)/pytest tests/hardware -m 'not slow' \
+	LITENPU_COVERAGE=build/coverage $(BIN)/pytest tests/cores --ignore tests/cores/formal -m 'not slow' \
 		-k 'not (odd or unpacked or doubled or soc or test_cores)'
 	PYTHONPATH=tests $(BIN)/python -m support.coverage build/coverage
 

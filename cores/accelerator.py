@@ -10,17 +10,17 @@ from migen.genlib.cdc import MultiReg
 
 from litenpu.commands import Unit
 from litenpu.config import Config
-from litenpu.cores import block
-from litenpu.cores.command_fetch import COUNT_BITS, QUEUE_COMMANDS, CommandFetch
-from litenpu.cores.counters import Counter, Trace
-from litenpu.cores.crossing import Crossing, Side, Tally
-from litenpu.cores.dma import CREDIT_BITS, DATA_LATENCY, QUEUE_BEATS
-from litenpu.cores.memory_port import MemoryPort
-from litenpu.cores.pipeline import Pipeline, Value, any_of
-from litenpu.cores.ports import INDEX_BITS, WORD_BITS, WORDS, Ports
-from litenpu.cores.supervisor import Supervisor
+from litenpu.cores.control.command_fetch import COUNT_BITS, QUEUE_COMMANDS, CommandFetch
+from litenpu.cores.control.counters import Counter, Trace
+from litenpu.cores.control.ports import INDEX_BITS, WORD_BITS, WORDS, Ports
+from litenpu.cores.control.supervisor import Supervisor
+from litenpu.cores.dma.load import CREDIT_BITS, DATA_LATENCY, QUEUE_BEATS
+from litenpu.cores.dma.memory_port import MemoryPort
+from litenpu.cores.lib import block
+from litenpu.cores.lib.crossing import Crossing, Side, Tally
+from litenpu.cores.lib.pipeline import Pipeline, Value, any_of
 from litenpu.cores.units import Units
-from litenpu.status import TRACE_DEPTH, Fault
+from litenpu.registers import TRACE_DEPTH, Fault
 
 FLUSH_CYCLES = 127
 """Longer than any pipeline, whose valid bits have no reset."""

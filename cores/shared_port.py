@@ -3,11 +3,11 @@
 from migen import Mux, Signal
 
 from litenpu.config import Config
-from litenpu.cores import position
-from litenpu.cores.dma import ACCESS_LATENCY, Loader, Storer
-from litenpu.cores.engine import Engine
-from litenpu.cores.pipeline import Pipeline, any_of
-from litenpu.cores.position import Access
+from litenpu.cores.buffers import position
+from litenpu.cores.buffers.position import Access
+from litenpu.cores.conv.engine import Engine
+from litenpu.cores.dma.load import ACCESS_LATENCY, Loader, Storer
+from litenpu.cores.lib.pipeline import Pipeline, any_of
 
 
 class SharedPort(Pipeline):

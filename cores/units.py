@@ -4,13 +4,13 @@ from migen import Cat, Signal
 
 from litenpu.commands import Convolve, Transfer, Unit
 from litenpu.config import Config
-from litenpu.cores.command_queue import CommandQueue
-from litenpu.cores.crossing import Crossing
-from litenpu.cores.dma import Loader, Storer
-from litenpu.cores.engine import Engine
-from litenpu.cores.line_buffer import LineBuffer
-from litenpu.cores.pipeline import Pipeline
-from litenpu.cores.ports import INDEX_BITS
+from litenpu.cores.buffers.line_buffer import LineBuffer
+from litenpu.cores.control.command_queue import CommandQueue
+from litenpu.cores.control.ports import INDEX_BITS
+from litenpu.cores.conv.engine import Engine
+from litenpu.cores.dma.load import Loader, Storer
+from litenpu.cores.lib.crossing import Crossing
+from litenpu.cores.lib.pipeline import Pipeline
 from litenpu.cores.shared_port import SharedPort
 
 

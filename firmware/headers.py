@@ -8,10 +8,10 @@ from enum import IntEnum
 from litenpu import commands
 from litenpu.bundle import layout
 from litenpu.config import ALIGNMENT, PIXEL_BYTES, Config
-from litenpu.cores.ports import SETTINGS
+from litenpu.cores.control.ports import SETTINGS
 from litenpu.firmware.selftest import COMMANDS, selftest
-from litenpu.heads import RANKED_CLASSES, HeadKind
-from litenpu.status import COUNTERS, FAULT_MESSAGES, Fault
+from litenpu.registers import COUNTERS, FAULT_MESSAGES, Fault
+from litenpu.vision.heads import RANKED_CLASSES, HeadKind
 
 _C_TYPES: dict[type, str] = {
     ctypes.c_char: "char",

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from litex.soc.integration.builder import soc_directory
 
-from litenpu.files import make_folder
-from litenpu.tools import require, require_header, run_tool
+from litenpu.util.files import make_folder
+from litenpu.util.tools import require, require_header, run_tool
 
 SOURCES = Path(__file__).parent
 LITEX = Path(soc_directory)

@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 
 from litenpu.config import Config
 from litenpu.errors import Error
-from litenpu.integers import ceil_div
+from litenpu.util.integers import ceil_div
 
 FORMAT_VERSION = 1
 """Changes whenever encoded commands or packed weights change their meaning."""

@@ -8,13 +8,13 @@ from typing import Self
 from litex.tools.litex_client import RemoteClient
 from litex.tools.remote.etherbone import EtherboneIPC
 
-from litenpu.backend import Frame, Mode
+from litenpu.device.backend import Frame, Mode
+from litenpu.device.link import BURST_WORDS, CSR_CSV, HOST, PORT, AddressMap, Link
 from litenpu.errors import Error
-from litenpu.files import PathLike
-from litenpu.graph import Int8
-from litenpu.link import BURST_WORDS, CSR_CSV, HOST, PORT, AddressMap, Link
+from litenpu.ir.numbers import Int8
 from litenpu.program import Program
 from litenpu.sequencer import Sequencer
+from litenpu.util.files import PathLike
 
 ANSWER_SECONDS = 10.0
 UDP_WORDS = 16

@@ -6,14 +6,14 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from litenpu.backend import Frame, Mode
 from litenpu.bundle import ADDRESS, Bundle
 from litenpu.commands import COMMAND_WORDS, FORMAT_VERSION, Command, Region, decode
+from litenpu.device.backend import Frame, Mode
+from litenpu.device.link import Link
 from litenpu.errors import Error
-from litenpu.graph import Int8
-from litenpu.link import Link
+from litenpu.ir.numbers import Int8
 from litenpu.program import Program
-from litenpu.status import COUNTERS, FAULT_MESSAGES, TRACE_DEPTH, Fault
+from litenpu.registers import COUNTERS, FAULT_MESSAGES, TRACE_DEPTH, Fault
 
 START, STEP, ABORT = 1, 2, 4
 BUSY, DONE = 1, 2

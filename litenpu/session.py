@@ -8,18 +8,19 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from PIL import Image
 
-from litenpu import decoding, images, reference
-from litenpu.backend import BACKENDS, DEFAULT_BACKEND, Backend, Frame, Mode
+from litenpu.device.backend import BACKENDS, DEFAULT_BACKEND, Backend, Frame, Mode
 from litenpu.errors import Error
-from litenpu.files import PathLike
-from litenpu.graph import Int8
-from litenpu.heads import Classification, Detection, HeadKind
-from litenpu.preprocessing import Preprocessing, as_reals
+from litenpu.ir import reference
+from litenpu.ir.numbers import Int8
 from litenpu.program import Program
-from litenpu.progress import say
+from litenpu.util.files import PathLike
+from litenpu.util.progress import say
+from litenpu.vision import decoding, images
+from litenpu.vision.heads import Classification, Detection, HeadKind
+from litenpu.vision.preprocessing import Preprocessing, as_reals
 
 if TYPE_CHECKING:
-    from litenpu.model import Model
+    from litenpu.ir.model import Model
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -103,7 +104,7 @@ class _Float:
     """Runs the unquantised model."""
 
     def __init__(self, model: "Model") -> None:
-        from litenpu.floating import Evaluator
+        from litenpu.ir.float_eval import Evaluator
 
         self._interface = model.interface
         self._original = cache(model.evaluator)

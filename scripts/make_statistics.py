@@ -3,7 +3,7 @@
 import argparse
 
 from litenpu import zoo
-from litenpu.calibration import Samples
+from litenpu.compiler.calibration import Samples
 from litenpu.quantiser import calibrate
 from litenpu.quantiser.statistics import shipped_path
 

@@ -3,15 +3,15 @@
 from dataclasses import replace
 from pathlib import Path
 
-from litenpu.backend import Frame, Mode
 from litenpu.bundle import read_report
-from litenpu.files import PathLike
-from litenpu.graph import Int8
+from litenpu.device.backend import Frame, Mode
+from litenpu.ir.numbers import Int8
 from litenpu.program import Program
-from litenpu.progress import step
 from litenpu.sequencer import Loaded
 from litenpu.sim.simulator import COMMAND_CYCLES, Simulator
 from litenpu.sim.system import System
+from litenpu.util.files import PathLike
+from litenpu.util.progress import step
 
 
 class SimBackend:

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
 from litenpu.errors import Error
-from litenpu.tools import BOUND_TO_US
+from litenpu.util.tools import BOUND_TO_US
 
 LOOPBACK = "127.0.0.1"
 START_SECONDS = 30.0

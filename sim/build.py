@@ -17,11 +17,11 @@ from importlib.resources import files
 from pathlib import Path
 
 from litenpu.config import named
-from litenpu.files import make_folder
 from litenpu.firmware.headers import headers
 from litenpu.sim.cache import Inputs, cached, final_place, plain_name
 from litenpu.sim.system import System
-from litenpu.tools import require, require_header, run_tool
+from litenpu.util.files import make_folder
+from litenpu.util.tools import require, require_header, run_tool
 
 GATEWARE_SOURCES = {
     "litenpu": [
@@ -29,9 +29,9 @@ GATEWARE_SOURCES = {
         "clocks.py",
         "commands.py",
         "config.py",
-        "graph.py",
-        "integers.py",
-        "status.py",
+        "ir/numbers.py",
+        "registers.py",
+        "util/integers.py",
     ],
     "litenpu.cores": ["**/*.py"],
     "litenpu.sim": ["build.py", "soc.py", "system.py"],

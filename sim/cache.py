@@ -10,9 +10,9 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from litenpu.errors import Error
-from litenpu.files import cache_folder, explained
-from litenpu.progress import step
-from litenpu.tools import TOOL_SECONDS
+from litenpu.util.files import cache_folder, explained
+from litenpu.util.progress import step
+from litenpu.util.tools import TOOL_SECONDS
 
 Inputs = Sequence[str | Path]
 

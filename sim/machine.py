@@ -9,11 +9,11 @@ from ctypes import c_char_p, c_uint64, c_void_p
 from enum import IntEnum
 from pathlib import Path
 
+from litenpu.device.link import AddressMap
 from litenpu.errors import Error
-from litenpu.files import explained
-from litenpu.link import AddressMap
 from litenpu.sim.build import build
 from litenpu.sim.system import System
+from litenpu.util.files import explained
 
 _SIGNATURES = {
     "sim_open": (c_void_p, [c_uint64, c_uint64, c_uint64]),

@@ -8,11 +8,11 @@ from dataclasses import dataclass
 from PIL import Image
 
 from litenpu.errors import Error
-from litenpu.heads import Classification, Detection
 from litenpu.sim.camera import CameraMachine
 from litenpu.sim.machine import Line
 from litenpu.sim.ov5640 import OV5640
 from litenpu.sim.simulator import COMMAND_CYCLES, PROMPT, SLICE_CYCLES, encode_line
+from litenpu.vision.heads import Classification, Detection
 
 UNANSWERED = 2
 """The sensor pauses while so many frames await their boxes, so that none is dropped."""

@@ -5,8 +5,8 @@ from typing import Self
 
 from litex.tools.remote.comm_uart import CommUART
 
+from litenpu.device.link import Link
 from litenpu.errors import Error
-from litenpu.link import Link
 from litenpu.sim.camera import CameraMachine
 from litenpu.sim.machine import Line, Machine
 from litenpu.sim.system import System

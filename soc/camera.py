@@ -11,11 +11,11 @@ from litenpu.camera import limits
 from litenpu.cores.camera.capture import COUNTERS, Capture
 from litenpu.cores.camera.settings import SETTINGS
 from litenpu.cores.camera.writer import BEAT_SHIFT
-from litenpu.cores.pipeline import Value
+from litenpu.cores.lib.pipeline import Value
 from litenpu.errors import Error
-from litenpu.integers import ceil_div
 from litenpu.soc.memory import Writer
 from litenpu.soc.sccb import SCCB
+from litenpu.util.integers import ceil_div
 
 PINS = [("pclk", 1), ("href", 1), ("vsync", 1), ("data", 8), ("scl", 1)]
 """And `sda`, or in a simulation `sda_out` and `sda_in`."""

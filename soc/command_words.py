@@ -4,7 +4,7 @@ from litex.soc.interconnect.csr import CSR
 from migen import Cat, If, Memory, Mux, Signal
 
 from litenpu.commands import COMMAND_WORDS
-from litenpu.cores.pipeline import Pipeline, any_of, one_hot_select, pick
+from litenpu.cores.lib.pipeline import Pipeline, any_of, one_hot_select, pick
 
 
 class CommandWords(Pipeline):

@@ -10,7 +10,7 @@ from litex.gen import LiteXModule
 from litex.soc.interconnect import stream
 from migen import Array, Cat, If, Replicate, Signal, log2_int
 
-from litenpu.cores.ports import Ports
+from litenpu.cores.control.ports import Ports
 
 IN_FLIGHT = 32
 """Accesses under way on a port: enough to cover the latency of a row miss."""

@@ -9,8 +9,8 @@ from litenpu.clocks import beat_cycles
 from litenpu.config import DEFAULT_CONFIG, Config, get_config
 from litenpu.cores.accelerator import Accelerator, verilog
 from litenpu.errors import Error
+from litenpu.soc.csrs import Registers
 from litenpu.soc.memory import Reader, Writer
-from litenpu.soc.registers import Registers
 from litenpu.soc.software import add_software
 
 VERILOG_FILE = "litenpu_core.v"

@@ -17,7 +17,7 @@ from litex.soc.integration.soc import LiteXSoC, SoCError
 
 from litenpu.errors import Error
 from litenpu.soc.system import SOC_DEFAULTS
-from litenpu.tools import require, search_path
+from litenpu.util.tools import require, search_path
 
 CONSOLE_PATIENCE_SECONDS = 1
 

@@ -22,7 +22,6 @@ from litenpu.config import CONFIGS
 from litenpu.errors import Error
 from litenpu.soc.npu import add_npu
 from litenpu.soc.system import SOC_DEFAULTS, add_dram, register_cpu_bus, speed_up_cpu
-from litenpu.targets import trellis
 from litenpu.targets.common import (
     check_reachable,
     drop_unread_output,
@@ -30,7 +29,8 @@ from litenpu.targets.common import (
     make_parser,
     write_project,
 )
-from litenpu.tools import require
+from litenpu.targets.lattice import trellis
+from litenpu.util.tools import require
 
 SYS_CLK_FREQ = 50_000_000
 NPU_CLK_FREQ = 75_000_000

@@ -22,9 +22,7 @@ from litenpu.cli import guarded
 from litenpu.clocks import NPU_CLK_FREQ, SYS_CLK_FREQ
 from litenpu.config import get_config, named
 from litenpu.errors import Error
-from litenpu.files import write_atomically
 from litenpu.firmware.zynq import compile_driver
-from litenpu.progress import say
 from litenpu.soc.npu import add_npu
 from litenpu.soc.system import SOC_DEFAULTS, add_dram, speed_up_cpu
 from litenpu.targets.common import (
@@ -40,7 +38,9 @@ from litenpu.targets.xilinx.fit import Fit
 from litenpu.targets.xilinx.parts import DEFAULT_PART, PARTS
 from litenpu.targets.xilinx.synthesis import synthesise
 from litenpu.targets.xilinx.zc706_platform import BANKS, Platform
-from litenpu.tools import require
+from litenpu.util.files import write_atomically
+from litenpu.util.progress import say
+from litenpu.util.tools import require
 
 BOARD_DEFAULTS = {"ident": "LiteNPU on the ZC706", "uart_name": "crossover", "with_jtagbone": True}
 """The board's UART is wired to the ARM alone, so the console and the bridge go over JTAG."""

@@ -3,6 +3,10 @@ from pathlib import Path
 
 import pytest
 
+from support.user import cli, detector, npu
+
+__all__ = ["cli", "detector", "npu"]
+
 
 @pytest.fixture(scope="session")
 def data():

@@ -13,7 +13,7 @@ from litenpu.cores.camera.scaler import Horizontal, Vertical
 from litenpu.cores.camera.settings import make_settings
 from litenpu.cores.camera.stage import PIXEL, product
 from litenpu.cores.camera.writer import BEAT_SHIFT, LANE_BITS, BurstWriter, Packer, fill_pixel
-from litenpu.cores.pipeline import Pipeline
+from litenpu.cores.lib.pipeline import Pipeline
 
 FIFO_PAIRS = 1024
 """Of pixels, which wait here while a row is replayed or the DRAM is busy."""

@@ -5,7 +5,7 @@ from migen import Array, Cat, If, Mux, Record, Replicate, Signal
 
 from litenpu.camera import limits
 from litenpu.cores.camera.stage import Stage, product
-from litenpu.cores.pipeline import Value, split
+from litenpu.cores.lib.pipeline import Value, split
 
 _BIAS = 1 << 16
 """Keeps a colour's sum positive, so that its top two bits say whether it is below 0 or over 255."""

@@ -11,7 +11,7 @@ from migen import Cat, If, Mux, Record, Signal
 from litenpu.camera.limits import MAX_WIDTH, PHASE_BITS, WEIGHT_BITS
 from litenpu.cores.camera.settings import SIDE_BITS
 from litenpu.cores.camera.stage import PIXEL, Stage, product
-from litenpu.cores.pipeline import Value, split
+from litenpu.cores.lib.pipeline import Value, split
 
 ONE = 1 << WEIGHT_BITS
 SUM_BITS = 8 + WEIGHT_BITS

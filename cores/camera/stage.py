@@ -3,7 +3,7 @@
 from litex.soc.interconnect import stream
 from migen import If, Mux, Signal
 
-from litenpu.cores.pipeline import Pipeline, Value
+from litenpu.cores.lib.pipeline import Pipeline, Value
 
 PIXEL = [("rgb", 24)]
 

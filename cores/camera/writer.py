@@ -7,7 +7,7 @@ from migen import Cat, Constant, If, Mux, Record, Replicate, Signal, log2_int
 from litenpu.config import ALIGNMENT, PIXEL_BYTES
 from litenpu.cores.camera.settings import SIDE_BITS
 from litenpu.cores.camera.stage import PIXEL
-from litenpu.cores.pipeline import Value
+from litenpu.cores.lib.pipeline import Value
 
 BEAT = [("data", 8 * ALIGNMENT)]
 BEAT_SHIFT = log2_int(ALIGNMENT)

@@ -9,17 +9,17 @@ from itertools import accumulate
 
 import numpy as np
 
-from litenpu.backend import Frame
 from litenpu.bundle import layout
 from litenpu.bundle.tables import ONE, PIXEL, Tables, head_record
 from litenpu.commands import FORMAT_VERSION, Region
 from litenpu.config import ALIGNMENT
+from litenpu.device.backend import Frame
 from litenpu.errors import Error
-from litenpu.graph import Int8
-from litenpu.heads import Classification, Detection, HeadKind
-from litenpu.integers import padded, round_up
+from litenpu.ir.numbers import Int8
 from litenpu.program import Program
-from litenpu.status import COUNTERS
+from litenpu.registers import COUNTERS
+from litenpu.util.integers import padded, round_up
+from litenpu.vision.heads import Classification, Detection, HeadKind
 
 ADDRESS = layout.BUNDLE_ADDRESS
 """Where the BIOS looks for a bundle."""

@@ -11,7 +11,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from litenpu.config import CONFIGS, DEFAULT_CONFIG
-from litenpu.status import COUNTERS
+from litenpu.registers import COUNTERS
 
 SELFTEST_ADDRESS = 0x0E0000
 """The DRAM below this address is left to the application."""

@@ -11,14 +11,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from litenpu.bundle import layout
-from litenpu.decoding import Reals, box_terms, sigmoid
 from litenpu.errors import Error
-from litenpu.graph import Tensor
-from litenpu.heads import Channels, Grid, Head, HeadKind
-from litenpu.integers import padded
+from litenpu.ir.int8_graph import Tensor
 from litenpu.program import Program
-from litenpu.schedule import Placement
-from litenpu.text import printable
+from litenpu.scheduler.result import Placement
+from litenpu.util.integers import padded
+from litenpu.util.text import printable
+from litenpu.vision.decoding import Reals, box_terms, sigmoid
+from litenpu.vision.heads import Channels, Grid, Head, HeadKind
 
 ONE = 1 << layout.SCORE_BITS
 PIXEL = 1 << layout.PIXEL_BITS

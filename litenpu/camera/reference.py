@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from litenpu.camera import limits
-from litenpu.integers import ceil_div
+from litenpu.util.integers import ceil_div
 
 Bytes = NDArray[np.uint8]
 

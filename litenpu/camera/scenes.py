@@ -6,7 +6,7 @@ from pathlib import Path
 
 from PIL import Image
 
-from litenpu import images
+from litenpu.vision import images
 
 ANIMATED = ("GIF", "PNG", "WEBP")
 """In other formats, further images are previews, depth maps or pages."""

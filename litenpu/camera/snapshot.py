@@ -3,8 +3,8 @@
 from PIL import Image
 
 from litenpu.config import PIXEL_BYTES
+from litenpu.device.link import Link
 from litenpu.errors import Error
-from litenpu.link import Link
 
 
 def camera_register(link: Link, name: str) -> int:

@@ -5,9 +5,9 @@ import re
 import numpy as np
 
 from litenpu.bundle import layout
+from litenpu.device.link import Link
 from litenpu.errors import Error
-from litenpu.files import PathLike, read_text
-from litenpu.link import Link
+from litenpu.util.files import PathLike, read_text
 
 _COMMENT = re.compile(r"/\*.*?\*/|(?://|#)[^\n]*", re.DOTALL)
 _SETTING = re.compile(r"(?:0x)?([0-9a-f]{4}) (?:0x)?([0-9a-f]{1,2})")

@@ -9,7 +9,7 @@ from importlib import import_module
 from importlib.metadata import version
 
 from litenpu.errors import Error
-from litenpu.text import printable
+from litenpu.util.text import printable
 
 SUBCOMMANDS = {
     "run": "run a model on photos",

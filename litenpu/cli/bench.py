@@ -7,16 +7,17 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any
 
-from litenpu import compiler, sources, zoo
-from litenpu.backend import Mode
-from litenpu.benchmarks import GOALS, NETWORKS, Goal, measure
-from litenpu.cli import complain, options
+from litenpu import compiler, zoo
+from litenpu.analysis.benchmarks import GOALS, NETWORKS, Goal, measure
+from litenpu.cli import complain, flags
 from litenpu.clocks import milliseconds
+from litenpu.compiler import flow
 from litenpu.config import DEFAULT_CONFIG, get_config
+from litenpu.device.backend import Mode
 from litenpu.errors import Error
 from litenpu.program import Program
 from litenpu.session import open_backend
-from litenpu.text import printable
+from litenpu.util.text import printable
 
 INPUT_SEED = 100
 """Not one that calibration saw."""
@@ -31,9 +32,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="NETWORK",
         help=f"{names}, or a model's file (default: those with a target)",
     )
-    options.add_config(parser)
-    options.add_size(parser)
-    options.add_backend(parser, options.HARDWARE_BACKENDS)
+    flags.add_config(parser)
+    flags.add_size(parser)
+    flags.add_backend(parser, flags.HARDWARE_BACKENDS)
     parser.add_argument("--step", action="store_true", help="measure step mode too")
     parser.add_argument("--json", action="store_true", help="print one object for each network")
 
@@ -43,7 +44,7 @@ def execute(arguments: argparse.Namespace) -> None:
     for network in networks:
         if network not in zoo.BENCH | zoo.KNOWN and not Path(network).is_file():
             raise Error(f"unknown network {network!r}; choose from {', '.join(zoo.BENCH)}")
-    config, clock = options.config_from(arguments), options.clock_from(arguments)
+    config, clock = flags.config_from(arguments), flags.clock_from(arguments)
     goals = {} if arguments.size else GOALS.get(get_config(config or DEFAULT_CONFIG), {})
     has_goal = not goals.keys().isdisjoint(networks)
     if not arguments.json:
@@ -67,9 +68,9 @@ def execute(arguments: argparse.Namespace) -> None:
 
 
 def run(program: Program, arguments: argparse.Namespace) -> dict[str, Any]:
-    values = program.quantise(sources.noise(program, INPUT_SEED))
+    values = program.quantise(flow.noise(program, INPUT_SEED))
     modes = [Mode.QUEUE, Mode.STEP] if arguments.step else [Mode.QUEUE]
-    settings = options.backend_options(arguments)
+    settings = flags.backend_options(arguments)
     with closing(open_backend(program, arguments.backend, **settings)) as backend:
         results = {mode: measure(program, backend, values, mode) for mode in modes}
     for mode, result in results.items():

@@ -5,11 +5,11 @@ from pathlib import Path
 
 from litenpu.camera.snapshot import held_picture, require_camera
 from litenpu.camera.table import read_table, upload_table
-from litenpu.cli import options
+from litenpu.cli import flags
 from litenpu.errors import Error
-from litenpu.images import save_image
-from litenpu.progress import say
 from litenpu.remote import RemoteLink
+from litenpu.util.progress import say
+from litenpu.vision.images import save_image
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -20,14 +20,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     action.add_argument(
         "--table", type=Path, metavar="FILE", help="load register settings for cam_probe to write"
     )
-    options.add_remote(parser)
+    flags.add_remote(parser)
 
 
 def execute(arguments: argparse.Namespace) -> None:
     if arguments.save and arguments.save.suffix.lower() != ".png":
         raise Error(f"a frame's name must end in .png, unlike {arguments.save}")
     entries = read_table(arguments.table) if arguments.table else []
-    with RemoteLink(**options.remote_options(arguments)) as link:
+    with RemoteLink(**flags.remote_options(arguments)) as link:
         require_camera(link)
         if arguments.table:
             upload_table(link, entries)

@@ -3,19 +3,20 @@
 import argparse
 from pathlib import Path
 
-from litenpu import compiler, resources
-from litenpu.cli import options
+from litenpu import compiler
+from litenpu.analysis import resources
+from litenpu.cli import flags
 from litenpu.clocks import duration
 from litenpu.errors import Error
-from litenpu.files import require_writable
-from litenpu.heads import HeadKind
-from litenpu.preprocessing import Preprocessing
 from litenpu.program import Program
-from litenpu.text import table
+from litenpu.util.files import require_writable
+from litenpu.util.text import table
+from litenpu.vision.heads import HeadKind
+from litenpu.vision.preprocessing import Preprocessing
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("model", metavar="MODEL", help=options.MODEL_HELP)
+    parser.add_argument("model", metavar="MODEL", help=flags.MODEL_HELP)
     parser.add_argument(
         "-o",
         "--output",
@@ -23,18 +24,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="FILE.npu",
         help="(without it, only the report, which needs no calibration)",
     )
-    options.add_compile_options(parser)
+    flags.add_compile_options(parser)
 
 
 def execute(arguments: argparse.Namespace) -> None:
     if arguments.output:
-        options.protect_inputs(arguments.output, arguments)
+        flags.protect_inputs(arguments.output, arguments)
         if not compiler.is_compiled(arguments.output):
             raise Error(f"{arguments.output} must end in .npu, by which LiteNPU knows such files")
         require_writable(arguments.output.parent)
     # Whoever is only choosing a size should not have to find photos first.
     sizing = not (arguments.output or arguments.calibrate) and Path(arguments.model).is_file()
-    settings = vars(options.options_from(arguments, timing=sizing))
+    settings = vars(flags.options_from(arguments, timing=sizing))
     program = compiler.compile(arguments.model, arguments.calibrate, arguments.config, **settings)
     if arguments.output:
         program.save(arguments.output)

@@ -7,17 +7,17 @@ import argparse
 import json
 from pathlib import Path
 
-from litenpu.calibration import Samples
-from litenpu.cli.options import add_model, program_from
+from litenpu.analysis.evaluation.labels import read_boxes, read_classes
+from litenpu.analysis.evaluation.layers import compare_layers
+from litenpu.analysis.evaluation.metrics import average_precision
+from litenpu.analysis.evaluation.scoring import detect_all, top1
+from litenpu.cli.flags import add_model, program_from
+from litenpu.compiler.calibration import Samples
 from litenpu.errors import Error
-from litenpu.evaluation.labels import read_boxes, read_classes
-from litenpu.evaluation.layers import compare_layers
-from litenpu.evaluation.metrics import average_precision
-from litenpu.evaluation.scoring import detect_all, top1
-from litenpu.heads import HeadKind
 from litenpu.program import Program
 from litenpu.session import require_photos
-from litenpu.text import table
+from litenpu.util.text import table
+from litenpu.vision.heads import HeadKind
 
 BACKENDS = {"float": "float", "int8": "reference"}
 

@@ -8,16 +8,16 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from litenpu import sources
-from litenpu.cli import options
+from litenpu.analysis.profiling import timeline
+from litenpu.analysis.profiling.layers import SHARES, Layer, summarise
+from litenpu.cli import flags
 from litenpu.clocks import duration
-from litenpu.files import require_writable, write_atomically
-from litenpu.profiling import timeline
-from litenpu.profiling.layers import SHARES, Layer, summarise
+from litenpu.compiler import flow
 from litenpu.program import Program
-from litenpu.progress import say
 from litenpu.session import open_backend
-from litenpu.text import table
+from litenpu.util.files import require_writable, write_atomically
+from litenpu.util.progress import say
+from litenpu.util.text import table
 
 COLUMNS = {"cycles": "cycles", **SHARES, "read_bytes": "read", "written_bytes": "written"}
 
@@ -26,12 +26,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "network", nargs="?", metavar="NETWORK", help="a name of `litenpu bench`, or as --model"
     )
-    options.add_model(parser)
-    options.add_backend(parser, options.HARDWARE_BACKENDS)
+    flags.add_model(parser)
+    flags.add_backend(parser, flags.HARDWARE_BACKENDS)
     parser.add_argument(
         "--out",
         type=Path,
-        default=options.DEFAULT_FOLDER,
+        default=flags.DEFAULT_FOLDER,
         metavar="DIR",
         help="for the chart and the timeline (default: %(default)s)",
     )
@@ -39,13 +39,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(arguments: argparse.Namespace) -> None:
-    from litenpu.profiling.chart import chart  # matplotlib is slow to import, and --help is not.
+    from litenpu.analysis.profiling.chart import (
+        chart,  # matplotlib is slow to import, and --help is not.
+    )
 
     arguments.model = arguments.network or arguments.model
     require_writable(arguments.out)
-    settings = options.backend_options(arguments)
-    program = options.program_from(arguments, timing=True)
-    values = program.quantise(sources.noise(program, 0))
+    settings = flags.backend_options(arguments)
+    program = flags.program_from(arguments, timing=True)
+    values = program.quantise(flow.noise(program, 0))
     start = partial(open_backend, program, arguments.backend, **settings)
     frame, spans = timeline.record(start, program.schedule, values)
     assert frame.cycles
@@ -55,7 +57,7 @@ def execute(arguments: argparse.Namespace) -> None:
     else:
         print(in_words(layers, program))
         print("Counters:", ", ".join(f"{name} {n:,}" for name, n in frame.counters.items()))
-    clock = options.clock_from(arguments)
+    clock = flags.clock_from(arguments)
     title = f"{program.name} on {program.config.name}: {duration(frame.cycles, clock)}"
     for suffix, content in (
         ("profile.png", chart(layers, title)),

@@ -9,17 +9,18 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from litenpu import compiler, images
-from litenpu.backend import Mode
-from litenpu.cli import complain, options
+from litenpu import compiler
+from litenpu.cli import complain, flags
 from litenpu.clocks import NPU_CLK_FREQ, SYS_CLK_FREQ, duration, milliseconds
-from litenpu.drawing import Album, draw_boxes
+from litenpu.device.backend import Mode
 from litenpu.errors import Error
-from litenpu.files import require_writable
-from litenpu.heads import label_of
-from litenpu.progress import say
 from litenpu.session import Result, Session, require_photos
-from litenpu.text import printable, table
+from litenpu.util.files import require_writable
+from litenpu.util.progress import say
+from litenpu.util.text import printable, table
+from litenpu.vision import images
+from litenpu.vision.drawing import Album, draw_boxes
+from litenpu.vision.heads import label_of
 
 MODEL_SUFFIXES = (".npu", ".onnx", ".cfg")
 
@@ -28,8 +29,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "images", nargs="*", type=Path, metavar="IMAGE|DIR", help="(default: a sample portrait)"
     )
-    options.add_model(parser)
-    options.add_backend(parser)
+    flags.add_model(parser)
+    flags.add_backend(parser)
     parser.add_argument(
         "--mode", choices=list(map(str, Mode)), default=Mode.QUEUE, help="(default: %(default)s)"
     )
@@ -37,7 +38,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--out",
         type=Path,
         metavar="DIR",
-        help=f"for the drawn photos (default: {options.DEFAULT_FOLDER}; with --json, none)",
+        help=f"for the drawn photos (default: {flags.DEFAULT_FOLDER}; with --json, none)",
     )
     parser.add_argument("--json", action="store_true", help="print one object for each photo")
 
@@ -49,13 +50,13 @@ def execute(arguments: argparse.Namespace) -> None:
     paths = images.find_images(arguments.images or [images.sample_photo()])
     if len(paths) == 1:
         images.load_image(paths[0])  # Refuse it before minutes go into building a simulator.
-    folder = arguments.out or (None if arguments.json else options.DEFAULT_FOLDER)
+    folder = arguments.out or (None if arguments.json else flags.DEFAULT_FOLDER)
     if folder:
         require_writable(folder)
     album = Album(folder, paths) if folder else None
     unread = 0
     with open_session(arguments) as session:
-        labels, clock = session.program.labels, options.clock_from(arguments)
+        labels, clock = session.program.labels, flags.clock_from(arguments)
         for path in paths:
             try:
                 photo = images.load_image(path)
@@ -75,12 +76,12 @@ def execute(arguments: argparse.Namespace) -> None:
 
 
 def open_session(arguments: argparse.Namespace) -> Session:
-    settings = options.backend_options(arguments)
+    settings = flags.backend_options(arguments)
     if arguments.backend == "float" and not compiler.is_compiled(arguments.model):
-        described = options.options_from(arguments, photos=True)
+        described = flags.options_from(arguments, photos=True)
         model = compiler.import_model(arguments.model, arguments.calibrate, described)
         return Session(model, "float")
-    program = options.program_from(arguments, photos=True)
+    program = flags.program_from(arguments, photos=True)
     require_photos(program)
     return Session(program, arguments.backend, arguments.mode, **settings)
 

@@ -9,17 +9,15 @@ from pathlib import Path
 
 import numpy as np
 
-from litenpu import compiler, images
+from litenpu import compiler
 from litenpu.cli import sim_camera
-from litenpu.cli.options import DEFAULT_MODEL, add_config
+from litenpu.cli.flags import DEFAULT_MODEL, add_config
+from litenpu.compiler.options import Options
 from litenpu.config import DEFAULT_CONFIG, Config, get_config
+from litenpu.device.link import CSR_CSV, PORT
 from litenpu.errors import Error
-from litenpu.files import read_bytes, write_atomically
-from litenpu.graph import Int8
-from litenpu.link import CSR_CSV, PORT
-from litenpu.options import Options
+from litenpu.ir.numbers import Int8
 from litenpu.program import Program, load
-from litenpu.progress import say
 from litenpu.sequencer import Loaded
 from litenpu.session import require_photos
 from litenpu.sim.bridge import LOOPBACK, litex_server
@@ -27,6 +25,9 @@ from litenpu.sim.camera import CameraMachine
 from litenpu.sim.simulator import Simulator
 from litenpu.sim.system import System
 from litenpu.sim.terminal import Terminal
+from litenpu.util.files import read_bytes, write_atomically
+from litenpu.util.progress import say
+from litenpu.vision import images
 
 WAVEFORM = Path("sim.fst")
 

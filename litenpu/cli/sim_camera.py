@@ -8,22 +8,22 @@ from pathlib import Path
 
 from PIL import Image
 
-from litenpu import images
 from litenpu.camera.scenes import Scene, pictures, scenes_in
 from litenpu.camera.table import read_table, upload_table
 from litenpu.cli import complain
 from litenpu.cli.run import describe, in_words
-from litenpu.drawing import Album, draw_boxes
 from litenpu.errors import Error
-from litenpu.files import require_writable
-from litenpu.heads import HeadKind
 from litenpu.program import Program
-from litenpu.progress import say, step
 from litenpu.sequencer import Loaded
 from litenpu.session import Result, require_photos
 from litenpu.sim.camera import CameraMachine
 from litenpu.sim.ov5640 import OV5640
 from litenpu.sim.playback import Sighting, play
+from litenpu.util.files import require_writable
+from litenpu.util.progress import say, step
+from litenpu.vision import images
+from litenpu.vision.drawing import Album, draw_boxes
+from litenpu.vision.heads import HeadKind
 
 FRAME_MILLISECONDS = 500
 """In the animation."""

@@ -6,12 +6,12 @@ from pathlib import Path
 import numpy as np
 
 from litenpu.errors import Error
-from litenpu.files import PathLike
-from litenpu.graph import Pair
 from litenpu.importers import darknet, onnx
-from litenpu.importers.heads import head_of
+from litenpu.importers.head_maps import head_of
 from litenpu.importers.onnx.inputs import FreeAxesError
-from litenpu.model import Model
+from litenpu.ir.model import Model
+from litenpu.ir.numbers import Pair
+from litenpu.util.files import PathLike
 
 __all__ = ["FreeAxesError", "head_of", "load"]
 

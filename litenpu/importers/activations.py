@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import ArrayLike
 
-from litenpu.functions import ARGUMENT, Function
-from litenpu.network import Activation, FixedScale, Floats
+from litenpu.ir.float_graph import Activation, FixedScale, Floats
+from litenpu.ir.functions import ARGUMENT, Function
 
 
 def uniform(values: ArrayLike) -> float | None:

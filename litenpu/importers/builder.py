@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from litenpu import network as ops
 from litenpu.errors import Error
-from litenpu.graph import Pair
 from litenpu.importers import activations, limits
-from litenpu.importers.folding import fold
-from litenpu.network import LINEAR, Activation, FixedScale, Floats, Network, Shape
+from litenpu.importers.fusion import fold
+from litenpu.ir import float_graph as ops
+from litenpu.ir.float_graph import LINEAR, Activation, FixedScale, Floats, Network, Shape
+from litenpu.ir.numbers import Int32, Pair
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ class Window:
             raise Error(f"a kernel of {self.kernel} does not fit a map of {shape[1:]}")
         return rows, columns
 
-    def taps_within(self, axis: int, count: int, start: int, end: int) -> ops.Int32:
+    def taps_within(self, axis: int, count: int, start: int, end: int) -> Int32:
         """For each of `count` places of the kernel, its taps from `start` up to `end`."""
         first = np.arange(count) * self.stride[axis] - self.before[axis]
         below = (-((first - edge) // self.dilation[axis]) for edge in (end, start))

@@ -5,7 +5,7 @@ from math import prod
 from pathlib import Path
 
 from litenpu.errors import Error
-from litenpu.files import explained
+from litenpu.util.files import explained
 
 WEIGHTS = 150_000_000
 FILE_BYTES = 4 * WEIGHTS + 2**24

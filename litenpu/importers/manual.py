@@ -9,7 +9,7 @@ from litenpu.importers import limits
 from litenpu.importers.darknet.layers import ACTIVATIONS, LAYERS
 from litenpu.importers.onnx.operators import RULES
 from litenpu.importers.onnx.rules import COMMON_NEEDS
-from litenpu.text import markdown
+from litenpu.util.text import markdown
 
 
 def refreshed(page: str) -> str:

@@ -1,6 +1,6 @@
 """Post-training quantisation: from the float graph to the int8 one."""
 
-from litenpu.quantiser.lowering import quantise
+from litenpu.quantiser.convert import quantise
 from litenpu.quantiser.statistics import Statistics, calibrate, shipped
 
 __all__ = ["Statistics", "calibrate", "quantise", "shipped"]

@@ -4,8 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from litenpu.functions import Function
-from litenpu.graph import (
+from litenpu.ir.float_graph import Activation, Floats
+from litenpu.ir.functions import Function
+from litenpu.ir.int8_graph import Requantisation
+from litenpu.ir.numbers import (
     MULTIPLIER_BITS,
     POST_SHIFT,
     PRE_SHIFT,
@@ -13,9 +15,7 @@ from litenpu.graph import (
     SHIFT_STEP,
     Int8,
     Int32,
-    Requantisation,
 )
-from litenpu.network import Activation, Floats
 from litenpu.quantiser.encoding import HIGHEST, LOWEST, Doubles, Encoding, covering
 
 INT8 = (LOWEST, HIGHEST)

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from litenpu.network import ROUTING, Gather, Network
+from litenpu.ir.float_graph import ROUTING, Gather, Network
 
 Numbers = NDArray[np.intp]
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from litenpu.config import PIXEL_BYTES
 from litenpu.errors import Error
-from litenpu.network import Activated, Conv, ConvTranspose, Gate, Network, overhang
+from litenpu.ir.float_graph import Activated, Conv, ConvTranspose, Gate, Network, overhang
 from litenpu.quantiser.activations import INT8, clip_limits
 from litenpu.quantiser.channels import Channels, Partition
 from litenpu.quantiser.encoding import Doubles, Encoding, covering, union, zero_for

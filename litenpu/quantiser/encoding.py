@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from litenpu.graph import Int8
+from litenpu.ir.numbers import Int8
 
 Doubles = NDArray[np.float64]
 

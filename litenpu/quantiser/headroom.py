@@ -10,7 +10,7 @@ from itertools import product
 import numpy as np
 
 from litenpu.errors import Error
-from litenpu.network import Shape
+from litenpu.ir.float_graph import Shape
 from litenpu.quantiser.encoding import STEPS, Doubles
 from litenpu.quantiser.statistics import Statistics
 

@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from litenpu.network import ROUTING, Conv, Filter, FixedScale, Gate, Network, Operator
-from litenpu.preprocessing import Preprocessing
+from litenpu.ir.float_graph import ROUTING, Conv, Filter, FixedScale, Gate, Network, Operator
 from litenpu.quantiser.encoding import HIGHEST, LOWEST, Encoding, covering
 from litenpu.quantiser.statistics import Statistics
+from litenpu.vision.preprocessing import Preprocessing
 
 
 def read_pixels(

@@ -8,12 +8,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from litenpu.heads import Head, HeadKind
-from litenpu.network import Activated, FixedScale, Network
+from litenpu.ir.float_graph import Activated, FixedScale, Network
 from litenpu.quantiser.channels import Channels, operands
 from litenpu.quantiser.encoding import Doubles, union
 from litenpu.quantiser.headroom import expected_ranges
 from litenpu.quantiser.statistics import Statistics
+from litenpu.vision.heads import Head, HeadKind
 
 SCORE_LIMIT = 8.0
 """A sigmoid is within 0.0004 of its ends beyond this."""

@@ -8,9 +8,9 @@ from pathlib import Path
 import numpy as np
 
 from litenpu.errors import Error
-from litenpu.files import PathLike, read_bytes, write_atomically
-from litenpu.floating import Evaluator, argument_of
-from litenpu.network import Activated, Floats, Network
+from litenpu.ir.float_eval import Evaluator, argument_of
+from litenpu.ir.float_graph import Activated, Floats, Network
+from litenpu.util.files import PathLike, read_bytes, write_atomically
 
 
 @dataclass(frozen=True, eq=False)

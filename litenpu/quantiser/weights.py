@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from litenpu.errors import Error
-from litenpu.graph import WEIGHT_LIMIT, Int8, Int32
+from litenpu.ir.numbers import WEIGHT_LIMIT, Int8, Int32
 from litenpu.quantiser.encoding import LOWEST, Doubles
 
 SUM_LIMIT = 2**30

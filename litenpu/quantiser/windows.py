@@ -7,8 +7,9 @@ from math import gcd
 
 import numpy as np
 
-from litenpu.graph import Int32, Part
-from litenpu.network import AveragePool, Conv, ConvTranspose, Shape
+from litenpu.ir.float_graph import AveragePool, Conv, ConvTranspose, Shape
+from litenpu.ir.int8_graph import Part
+from litenpu.ir.numbers import Int32
 
 Piece = tuple[Conv, Part]
 

@@ -7,18 +7,18 @@ from dataclasses import replace
 from litenpu.commands import Command, Region, encode
 from litenpu.config import ALIGNMENT, Config
 from litenpu.errors import Error
-from litenpu.graph import Graph
-from litenpu.integers import ceil_div, padded
-from litenpu.schedule import Placement, Schedule
+from litenpu.ir.int8_graph import Graph
 from litenpu.scheduler import chaining, cost, hazards, lanes, residency, rewrites
 from litenpu.scheduler.emission import emit, resident_buffer
 from litenpu.scheduler.layers import Layer
 from litenpu.scheduler.lowering import Lowering
 from litenpu.scheduler.residency import Residency
+from litenpu.scheduler.result import Placement, Schedule
 from litenpu.scheduler.splitting import split_sums
 from litenpu.scheduler.stream import Stream
 from litenpu.scheduler.tiling import Tiler, Tiling
 from litenpu.scheduler.transfers import Transfers, image_placement, placement
+from litenpu.util.integers import ceil_div, padded
 
 MAX_SIDE = 8192
 """Of any map: coordinates, strides and padding must add up within 16 bits."""

@@ -17,7 +17,7 @@ from litenpu.commands import (
     parameter_words,
 )
 from litenpu.config import Config
-from litenpu.scheduler import folding
+from litenpu.scheduler import image_fold
 
 TURNAROUND = 1.08
 """How much slower memory is while it both reads and writes."""
@@ -62,7 +62,7 @@ def job(config: Config, command: Command) -> Job:
     if command.opcode == Opcode.LOAD_TABLE:
         steps = config.beat_bytes
     elif command.opcode == Opcode.LOAD_IMAGE:
-        steps = folding.span(config) // (1 + command.fold_by_two)
+        steps = image_fold.span(config) // (1 + command.fold_by_two)
     beats = command.total_beats
     memory = beats * config.beat_cycles + (command.planes - 1) * PLANE_OVERHEAD
     work = max(memory, beats * steps)

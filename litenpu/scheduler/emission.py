@@ -7,7 +7,7 @@ from itertools import accumulate, cycle, product
 
 from litenpu.commands import Convolve, layout, parameter_words
 from litenpu.scheduler import lanes, pairing
-from litenpu.scheduler.convolve import convolve
+from litenpu.scheduler.conv_command import convolve
 from litenpu.scheduler.layers import Box, Layer, Map, Pass, batches
 from litenpu.scheduler.residency import Residency
 from litenpu.scheduler.stream import Span

@@ -10,8 +10,8 @@ from functools import lru_cache, partial
 from typing import NamedTuple
 
 from litenpu.config import Config
-from litenpu.integers import ceil_div, round_up
 from litenpu.scheduler.layers import Layer, Map, Pass
+from litenpu.util.integers import ceil_div, round_up
 
 Steps = tuple[int, int]
 """Banks from a pixel to the one below, and to the one on its right."""

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from litenpu.graph import Int8
-from litenpu.integers import ceil_div
+from litenpu.ir.numbers import Int8
+from litenpu.util.integers import ceil_div
 
 
 def batches(whole: range, size: int) -> list[range]:
@@ -41,7 +41,7 @@ class Box(NamedTuple):
 
 @dataclass(frozen=True)
 class Fold:
-    """How the load unit turns the input image into a map; see `cores.image_fold`."""
+    """How the load unit turns the input image into a map; see `cores.dma.image_fold`."""
 
     step: int
     pad_pixel: int

@@ -12,23 +12,23 @@ import numpy as np
 from litenpu.commands import Convolve, layout
 from litenpu.config import PIXEL_BYTES, Config
 from litenpu.errors import Error
-from litenpu.graph import (
+from litenpu.ir.int8_graph import (
     Add,
     Concat,
     Conv,
     Gate,
     Gather,
     Graph,
-    Int8,
     MaxPool,
     Operator,
     Requantisation,
     Upsample,
 )
-from litenpu.integers import ceil_div
-from litenpu.scheduler import convolutions, folding, packing, rewrites
+from litenpu.ir.numbers import Int8
+from litenpu.scheduler import conv_passes, image_fold, packing, rewrites
 from litenpu.scheduler.layers import Axis, Fold, Layer, Map, Pass, Planes, overlap
 from litenpu.scheduler.packing import Slots
+from litenpu.util.integers import ceil_div
 
 MAX_FUSED_POOL = 1 << layout(Convolve)["pool_width"].bits
 MAX_STRIDE = (1 << layout(Convolve)["x_column"].bits) - 1
@@ -104,7 +104,7 @@ class Lowering:
         if any(part.inputs != first.inputs for part in parts):
             raise Error(f"{first.name}: its parts read different tensors")
         size = self.graph.tensors[output].shape[1:]
-        windows = [convolutions.axes(part, size) for part in parts]
+        windows = [conv_passes.axes(part, size) for part in parts]
         pool = self._pools.get(output)
         if pool and first.part is None and self._can_fuse(first, windows[0], pool):
             output = pool.output
@@ -131,7 +131,7 @@ class Lowering:
         passes = [
             one
             for part, (y, x) in placed
-            for one in convolutions.dense_passes(config, part, y, x, view.slots)
+            for one in conv_passes.dense_passes(config, part, y, x, view.slots)
         ]
         self.views[output] = self._layer(
             first.name, [view], np.arange(len(first.weights)), size, passes
@@ -171,10 +171,10 @@ class Lowering:
     def _from_image(self, placed: list[tuple[Conv, list[Axis]]], size: tuple[int, ...]) -> View:
         config, first = self.config, placed[0][0]
         _, height, width = self.graph.tensors[self.graph.input].shape
-        step = folding.best_step(config, [x for _, (_, x) in placed])
-        fold = Fold(step, int(convolutions.pad_pixel(first).view("<u4")[0]))
-        image = Map(1, height, folding.folded_width(config, width, step), fold)
-        passes = [convolutions.image_pass(config, part, y, x, step) for part, (y, x) in placed]
+        step = image_fold.best_step(config, [x for _, (_, x) in placed])
+        fold = Fold(step, int(conv_passes.pad_pixel(first).view("<u4")[0]))
+        image = Map(1, height, image_fold.folded_width(config, width, step), fold)
+        passes = [conv_passes.image_pass(config, part, y, x, step) for part, (y, x) in placed]
         source = View(Planes(image, range(1)), np.arange(config.channels))
         return self._layer(first.name, [source], np.arange(len(first.weights)), size, passes)
 
@@ -287,7 +287,7 @@ class Lowering:
     def _copy(self, name: str, view: View) -> View:
         channels, size = len(view.slots), (view.planes.map.height, view.planes.map.width)
         y, x = map(Axis, size)
-        passes = convolutions.dense_passes(self.config, _identity(name, channels), y, x, view.slots)
+        passes = conv_passes.dense_passes(self.config, _identity(name, channels), y, x, view.slots)
         return self._layer(f"{name} (copy)", [view], np.arange(channels), size, passes)
 
     def _is_sparse(self, view: View) -> bool:

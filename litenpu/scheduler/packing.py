@@ -5,7 +5,8 @@ from numpy.typing import NDArray
 
 from litenpu.commands import ChannelParameters, layout, parameter_words
 from litenpu.config import Config
-from litenpu.graph import Int8, Requantisation
+from litenpu.ir.int8_graph import Requantisation
+from litenpu.ir.numbers import Int8
 
 Slots = NDArray[np.intp]
 """For each channel of a tensor, its plane × `Config.channels` + its byte in the vector."""

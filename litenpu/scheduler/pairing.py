@@ -7,9 +7,9 @@ import numpy as np
 
 from litenpu.commands import PAIR_TAPS
 from litenpu.config import Config
-from litenpu.graph import Int8
-from litenpu.integers import ceil_div
+from litenpu.ir.numbers import Int8
 from litenpu.scheduler.layers import Pass
+from litenpu.util.integers import ceil_div
 
 
 def together(config: Config, one: Pass) -> int:

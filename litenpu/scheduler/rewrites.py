@@ -7,9 +7,9 @@ from itertools import groupby
 import numpy as np
 
 from litenpu.config import PIXEL_BYTES, Config
-from litenpu.graph import Concat, Conv, Graph, MaxPool, Operator
-from litenpu.integers import ceil_div
-from litenpu.schedule import Placement
+from litenpu.ir.int8_graph import Concat, Conv, Graph, MaxPool, Operator
+from litenpu.scheduler.result import Placement
+from litenpu.util.integers import ceil_div
 
 
 def uses(graph: Graph, outputs: list[str]) -> Counter[str]:

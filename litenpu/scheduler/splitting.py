@@ -7,10 +7,10 @@ again for every group, so this is slow, but it has no limit.
 from collections.abc import Iterator
 
 from litenpu.errors import Error
-from litenpu.integers import ceil_div, round_up
-from litenpu.scheduler import folding
+from litenpu.scheduler import image_fold
 from litenpu.scheduler.layers import Box, Pass
 from litenpu.scheduler.tiling import Split, Tiler, Tiling
+from litenpu.util.integers import ceil_div, round_up
 
 
 def split_sums(tiler: Tiler, workspace: int) -> Tiling:
@@ -52,7 +52,8 @@ def _ever_smaller(tiler: Tiler) -> Iterator[Split]:
 def _source_size(tiler: Tiler, share: Pass, lanes: int) -> int:
     """At most, wherever the group lies among the beats and the banks."""
     config, source = tiler.config, tiler.layer.sources[0].map
-    slack = config.beat_vectors * (folding.span(config) + 1 if source.fold else 1) + config.channels
+    beats = image_fold.span(config) + 1 if source.fold else 1
+    slack = config.beat_vectors * beats + config.channels
     columns = min((lanes - 1) * share.x.stride + share.x.window + slack, source.width)
     rows = min(share.y.window, source.height)
     return tiler.buffer_size(tiler.loaded, share.in_planes, rows, columns + config.banks)

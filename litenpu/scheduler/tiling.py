@@ -9,9 +9,9 @@ from itertools import groupby, pairwise
 from typing import NamedTuple
 
 from litenpu.config import Config
-from litenpu.integers import ceil_div, round_up
-from litenpu.scheduler import cost, folding, lanes, pairing
+from litenpu.scheduler import cost, image_fold, lanes, pairing
 from litenpu.scheduler.layers import Box, Layer, Map, batches
+from litenpu.util.integers import ceil_div, round_up
 
 COMFORTABLE_GROUPS = 16
 """A batch of this many groups takes longer than loading its weights, and hides its commands."""
@@ -50,7 +50,7 @@ def aligned(config: Config, source: Map, columns: range) -> range:
     """`columns`, from the start of the beat in memory that the first needs."""
     if not source.fold:
         return range(columns.start // config.beat_vectors * config.beat_vectors, columns.stop)
-    span, step = folding.span(config), source.fold.step
+    span, step = image_fold.span(config), source.fold.step
     pixels = config.beat_vectors * span
     return range(max(0, columns.start * step - span + 1) // pixels * pixels // step, columns.stop)
 
@@ -192,7 +192,7 @@ class Tiler:
             return maps * overhead + steps * max(1, config.beat_cycles / per_beat), steps
 
         fold = self.layer.inputs[0].map.fold
-        per_beat = folding.span(config) // fold.step if fold else 1
+        per_beat = image_fold.span(config) // fold.step if fold else 1
         loading, load_steps = transfers(stages[-1], len(self.loaded), per_beat)
         storing, store_steps = transfers(stages[0], self.stored)
         weight_bytes = self._plane_bytes * len(self.layer.whole.planes)

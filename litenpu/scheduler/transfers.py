@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 from litenpu.commands import TABLE_BYTES, Opcode, Region, Transfer
 from litenpu.config import ALIGNMENT, PIXEL_BYTES, Config
-from litenpu.graph import Int8
-from litenpu.integers import ceil_div, round_up
-from litenpu.schedule import Placement
-from litenpu.scheduler import folding
+from litenpu.ir.numbers import Int8
+from litenpu.scheduler import image_fold
 from litenpu.scheduler.layers import Box, Map, Planes
+from litenpu.scheduler.result import Placement
 from litenpu.scheduler.stream import Span, Stream
+from litenpu.util.integers import ceil_div, round_up
 
 
 @dataclass(frozen=True)
@@ -85,7 +85,7 @@ class Transfers:
             pixels = (box.columns.stop - 1) * owner.fold.step + 1 - first
             command = self._move(Opcode.LOAD_IMAGE, self.input, box, buffer)
             command.offset = box.rows.start * self.input.row_bytes + first * PIXEL_BYTES
-            command.beats = ceil_div(pixels, config.beat_vectors * folding.span(config))
+            command.beats = ceil_div(pixels, config.beat_vectors * image_fold.span(config))
             command.pixels = self.input.shape[2] - first
             command.fold_by_two = owner.fold.step - 1
             command.pad_pixel = owner.fold.pad_pixel

@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from litenpu.errors import Error, about
-from litenpu.graph import Pair
 from litenpu.importers import darknet
-from litenpu.model import Model
+from litenpu.ir.model import Model
+from litenpu.ir.numbers import Pair
 from litenpu.zoo import classifiers, coco, yolo, yunet
 from litenpu.zoo.downloads import Download, WebFile, Wheel
 from litenpu.zoo.seeding import seeded

@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from litenpu.graph import Pair
-from litenpu.heads import Head
 from litenpu.importers.builder import Builder, Window
-from litenpu.importers.heads import classifier
-from litenpu.interface import Interface
-from litenpu.model import Model
-from litenpu.network import LINEAR, RELU, RELU6, Activation
-from litenpu.preprocessing import MODES, Preprocessing
+from litenpu.importers.head_maps import classifier
+from litenpu.ir.float_graph import LINEAR, RELU, RELU6, Activation
+from litenpu.ir.model import Model
+from litenpu.ir.model_io import Interface
+from litenpu.ir.numbers import Pair
+from litenpu.vision.heads import Head
+from litenpu.vision.preprocessing import MODES, Preprocessing
 
 IMAGENET_SIZE = (224, 224)
 IMAGENET_CLASSES = 1000

@@ -12,8 +12,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from litenpu.errors import Error
-from litenpu.files import cache_folder, read_bytes, write_atomically
-from litenpu.progress import step
+from litenpu.util.files import cache_folder, read_bytes, write_atomically
+from litenpu.util.progress import step
 
 TIMEOUT_SECONDS = 30
 

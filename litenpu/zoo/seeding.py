@@ -4,11 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from litenpu import network as ops
-from litenpu.floating import Evaluator, sum_of
-from litenpu.model import Model
-from litenpu.network import Floats, Network
-from litenpu.preprocessing import uniform_input
+from litenpu.ir import float_graph as ops
+from litenpu.ir.float_eval import Evaluator, sum_of
+from litenpu.ir.float_graph import Floats, Network
+from litenpu.ir.model import Model
+from litenpu.vision.preprocessing import uniform_input
 
 FEWEST_PIXELS = 16
 """A smaller map says too little about each channel, and is normalised as a whole."""

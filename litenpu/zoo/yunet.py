@@ -15,14 +15,14 @@ import onnx
 from elftools.elf.elffile import ELFFile
 from elftools.elf.sections import SymbolTableSection
 
-from litenpu import runtime
-from litenpu.graph import Pair
-from litenpu.heads import Channels, Grid, Head, HeadKind
 from litenpu.importers.builder import Builder, Window
-from litenpu.interface import CHANNELS_LAST, Interface, Port
-from litenpu.model import Model
-from litenpu.network import LINEAR, RELU, Activation, Floats
-from litenpu.preprocessing import Preprocessing
+from litenpu.ir import ort
+from litenpu.ir.float_graph import LINEAR, RELU, Activation, Floats
+from litenpu.ir.model import Model
+from litenpu.ir.model_io import CHANNELS_LAST, Interface, Port
+from litenpu.ir.numbers import Pair
+from litenpu.vision.heads import Channels, Grid, Head, HeadKind
+from litenpu.vision.preprocessing import Preprocessing
 
 SIZE = (416, 416)
 STRIDES = (8, 16, 32)
@@ -146,6 +146,6 @@ def _interface(builder: Builder, outputs: tuple[str, ...]) -> Interface:
         Interface.of_maps(builder.shapes, builder.input, ()).input,
         tuple(ports),
         outputs,
-        runtime.model(nodes, [node.input[0] for node in nodes], scores).SerializeToString(),
+        ort.model(nodes, [node.input[0] for node in nodes], scores).SerializeToString(),
         tuple(f"{name} (Sigmoid)" for name in scores),
     )

@@ -8,7 +8,7 @@ from litenpu.config import Config
 from litenpu.errors import Error
 from litenpu.targets.xilinx.parts import Part
 from litenpu.targets.xilinx.synthesis import ACCELERATOR, Measurements
-from litenpu.text import table
+from litenpu.util.text import table
 
 SHARES = {"dsp": 0.95, "bram36": 0.85, "lut": 0.60, "ff": 1.0}
 """Of the part. The rest is the room that placing and routing need."""

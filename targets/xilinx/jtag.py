@@ -4,9 +4,9 @@ import re
 from pathlib import Path
 
 from litenpu.errors import Error
-from litenpu.files import read_bytes, write_atomically
 from litenpu.targets.xilinx.parts import PARTS, Part
-from litenpu.tools import require, run_tool
+from litenpu.util.files import read_bytes, write_atomically
+from litenpu.util.tools import require, run_tool
 
 CONFIG_FILE = "openocd.cfg"
 _EXPECTED_IDS = " ".join(f"-expected-id {part.idcode:#x}" for part in PARTS.values())

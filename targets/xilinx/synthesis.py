@@ -14,9 +14,9 @@ from pathlib import Path
 from typing import Any
 
 from litenpu.errors import Error
-from litenpu.files import make_folder, write_atomically
-from litenpu.progress import step
-from litenpu.tools import require, run_tool
+from litenpu.util.files import make_folder, write_atomically
+from litenpu.util.progress import step
+from litenpu.util.tools import require, run_tool
 
 ACCELERATOR = "litenpu_core"
 SYNTHESISE = "synth_xilinx -flatten"

@@ -9,13 +9,13 @@ import pytest
 from PIL import Image
 
 from litenpu.camera.table import read_table
-from litenpu.heads import Channels, Head, HeadKind
-from litenpu.network import Conv
-from litenpu.preprocessing import Preprocessing
+from litenpu.ir.float_graph import Conv
 from litenpu.sim.build import build
 from litenpu.sim.system import System
 from litenpu.targets.xilinx.camera import WIRING
 from litenpu.targets.xilinx.zc706_platform import CONNECTORS
+from litenpu.vision.heads import Channels, Head, HeadKind
+from litenpu.vision.preprocessing import Preprocessing
 from support.bridge import bridged
 from support.sketch import Sketch
 from support.socs import SMALL

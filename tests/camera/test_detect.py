@@ -9,11 +9,11 @@ from numpy.testing import assert_array_equal
 
 from litenpu.camera.reference import scale, to_rgb
 from litenpu.camera.snapshot import held_picture
-from litenpu.preprocessing import Preprocessing
 from litenpu.sim import camera
 from litenpu.sim.dvp import PCLK
 from litenpu.sim.machine import Line
 from litenpu.sim.playback import console_lines
+from litenpu.vision.preprocessing import Preprocessing
 from support.camera_soc import CameraSoC
 from support.sketch import Sketch
 from support.socs import SMALL, SYSTEMS, tiny_program

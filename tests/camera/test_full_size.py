@@ -9,7 +9,6 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import litenpu
-from litenpu import images
 from litenpu.camera.reference import to_rgb
 from litenpu.camera.snapshot import held_picture
 from litenpu.cli.run import describe
@@ -18,6 +17,7 @@ from litenpu.session import Result
 from litenpu.sim import camera
 from litenpu.sim.dvp import encode
 from litenpu.sim.playback import play
+from litenpu.vision import images
 from support.camera_soc import CameraSoC
 from support.socs import SYSTEMS
 from support.user import check_boxes

@@ -15,7 +15,7 @@ from litenpu.camera.table import read_table, upload_table
 from litenpu.errors import Error
 from litenpu.sim import ov5640
 from litenpu.sim.dvp import PCLK, VSYNC
-from litenpu.soc.reference import reference
+from litenpu.soc.manual import reference
 
 SIZE = 48, 20
 PHOTO = Image.fromarray(np.random.default_rng(0).integers(0, 256, (*SIZE[::-1], 3), np.uint8))

@@ -11,9 +11,6 @@ from litenpu.firmware.headers import headers
 from litenpu.sim.simulator import Simulator
 from litenpu.sim.system import System
 from support.socs import SMALL
-from support.user import detector
-
-__all__ = ["detector"]
 
 SOURCES = Path(files("litenpu.firmware"))
 

@@ -8,15 +8,15 @@ import numpy as np
 import pytest
 
 import litenpu
-from litenpu import decoding, images
 from litenpu.bundle import ADDRESS, Bundle, layout, output_checksum, read_report
 from litenpu.commands import COMMAND_BYTES, Opcode, encode
 from litenpu.config import CONFIGS
 from litenpu.firmware.selftest import selftest
-from litenpu.reference import evaluate
+from litenpu.ir.reference import evaluate
 from litenpu.sequencer import Loaded
 from litenpu.sim.machine import Line
 from litenpu.sim.simulator import Simulator
+from litenpu.vision import decoding, images
 from support.application import run_application
 from support.sketch import Sketch
 from support.socs import SMALL, SYSTEMS, noise

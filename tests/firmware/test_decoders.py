@@ -5,10 +5,10 @@ from dataclasses import astuple, replace
 import numpy as np
 import pytest
 
-from litenpu import decoding
 from litenpu.bundle import read_report
 from litenpu.bundle.layout import MAX_DETECTIONS
-from litenpu.heads import HeadKind
+from litenpu.vision import decoding
+from litenpu.vision.heads import HeadKind
 from support.head_programs import head_program, memory_with, without_commands
 
 SCORE_TOLERANCE = 2e-3

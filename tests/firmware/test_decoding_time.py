@@ -8,12 +8,12 @@ import pytest
 from PIL import Image
 
 import litenpu
-from litenpu import images
 from litenpu.bundle import read_report
 from litenpu.clocks import SYS_CLK_FREQ
 from litenpu.sequencer import Loaded
 from litenpu.sim.simulator import Simulator
 from litenpu.sim.system import System
+from litenpu.vision import images
 from support.application import run_application
 
 

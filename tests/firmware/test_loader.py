@@ -8,7 +8,7 @@ import pytest
 
 from litenpu.bundle import layout
 from litenpu.config import CONFIGS
-from litenpu.heads import HeadKind
+from litenpu.vision.heads import HeadKind
 from support.head_programs import head_program, memory_with
 
 EDGES = [

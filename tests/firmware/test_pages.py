@@ -6,8 +6,8 @@ import subprocess
 import numpy as np
 
 from litenpu.bundle import ADDRESS
-from litenpu.firmware.reference import reference
-from litenpu.heads import HeadKind
+from litenpu.firmware.manual import reference
+from litenpu.vision.heads import HeadKind
 from support.application import run_application
 from support.head_programs import head_program, memory_with
 from support.tutorial import PAGE, sending_lines
@@ -25,7 +25,7 @@ def replay(name, folder):
 
 
 def test_the_command_reference_is_fresh():
-    hint = "run: python -m litenpu.firmware.reference > docs/commands.md"
+    hint = "run: python -m litenpu.firmware.manual > docs/commands.md"
     assert (ROOT / "docs/commands.md").read_text() == reference(), hint
 
 

@@ -5,7 +5,8 @@ import onnxruntime
 import pytest
 
 import litenpu
-from litenpu import Error, Session, compiler, sources
+from litenpu import Error, Session, compiler
+from litenpu.compiler import flow
 from litenpu.config import CONFIGS
 from support.user import DETECTOR, picture
 
@@ -144,8 +145,8 @@ def test_a_known_model_is_compiled_once_for_each_compiler(data, tmp_path, monkey
     def weights():
         return litenpu.compile("yoloface-50k", config="small").schedule.weights
 
-    builds, build = [], sources.build
-    monkeypatch.setattr(sources, "build", lambda *given: builds.append(given) or build(*given))
+    builds, build = [], flow.build
+    monkeypatch.setattr(flow, "build", lambda *given: builds.append(given) or build(*given))
     monkeypatch.setenv("LITENPU_CACHE", str(tmp_path))
     monkeypatch.setenv("LITENPU_MODELS", str(data / "models"))
     first = weights()

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from litenpu import Error, importers
-from litenpu.heads import HeadKind
+from litenpu.vision.heads import HeadKind
 from support.onnx_models import assert_same, in_int8
 
 DETECTOR = (

@@ -3,9 +3,10 @@
 import numpy as np
 import pytest
 
-from litenpu import Error, decoding, importers
-from litenpu.floating import Evaluator
-from litenpu.heads import HeadKind
+from litenpu import Error, importers
+from litenpu.ir.float_eval import Evaluator
+from litenpu.vision import decoding
+from litenpu.vision.heads import HeadKind
 from support.onnx_models import Net, checked, expected
 
 CLASSES, HEIGHT, WIDTH = 3, 32, 48

@@ -10,7 +10,7 @@ from PIL import Image
 
 import litenpu
 from litenpu import importers
-from litenpu.heads import HeadKind
+from litenpu.vision.heads import HeadKind
 from support.onnx_models import (
     Net,
     assert_same,

@@ -3,13 +3,13 @@
 import numpy as np
 import pytest
 
-from litenpu import graph as stored_ops
-from litenpu import network as ops
 from litenpu.errors import Error
-from litenpu.functions import ARGUMENT, MISH, SIGMOID, SILU, TANH, Function
-from litenpu.network import RELU, Activation, FixedScale
+from litenpu.ir import float_graph as ops
+from litenpu.ir.float_graph import RELU, Activation, FixedScale
+from litenpu.ir.functions import ARGUMENT, MISH, SIGMOID, SILU, TANH, Function
+from litenpu.ir.numbers import WEIGHT_LIMIT
+from litenpu.ir.reference import convolve, evaluate
 from litenpu.quantiser import calibrate, quantise
-from litenpu.reference import convolve, evaluate
 from support.sketch import Sketch, calibrated, error_in_steps
 
 EVERY_BYTE = np.arange(-128, 128).astype(np.int8).reshape(1, 16, 16)
@@ -147,7 +147,7 @@ def test_a_gate_stays_a_valid_weight(activation):
     graph, error = calibrated(sketch.network(), sketch.samples())
     assert error < 3
     lowest = np.where(weights[0] > 0, -128, 127).astype(np.int8)
-    assert evaluate(graph, lowest)[gate].min() >= -stored_ops.WEIGHT_LIMIT
+    assert evaluate(graph, lowest)[gate].min() >= -WEIGHT_LIMIT
 
 
 @pytest.mark.parametrize(("weight", "bias"), [(1e-12, 5.0), (0.0, -3.0), (0.0, 0.0), (1e9, 1e-9)])

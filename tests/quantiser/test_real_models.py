@@ -7,9 +7,9 @@ import pytest
 
 import litenpu
 from litenpu import compiler, zoo
-from litenpu.decoding import iou
-from litenpu.options import Options
+from litenpu.compiler.options import Options
 from litenpu.quantiser import quantise, shipped
+from litenpu.vision.decoding import iou
 from support import accuracy
 
 SURE = 0.7

@@ -3,13 +3,13 @@
 import numpy as np
 import pytest
 
-from litenpu import network as ops
 from litenpu.errors import Error
-from litenpu.heads import Head, HeadKind, anchor_grids
-from litenpu.network import RELU, FixedScale
-from litenpu.preprocessing import Preprocessing
+from litenpu.ir import float_graph as ops
+from litenpu.ir.float_graph import RELU, FixedScale
+from litenpu.ir.reference import evaluate
 from litenpu.quantiser import Statistics, calibrate, quantise
-from litenpu.reference import evaluate
+from litenpu.vision.heads import Head, HeadKind, anchor_grids
+from litenpu.vision.preprocessing import Preprocessing
 from support.sketch import Sketch, calibrated, error_in_steps, real, store
 
 

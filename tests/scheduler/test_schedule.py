@@ -8,7 +8,7 @@ import pytest
 from litenpu import Error
 from litenpu.commands import Convolve, Opcode, Transfer, decode, encode
 from litenpu.config import CONFIGS, Config
-from litenpu.graph import Concat, Part
+from litenpu.ir.int8_graph import Concat, Part
 from litenpu.scheduler import schedule
 from litenpu.scheduler.stream import Stream
 from litenpu.scheduler.transfers import Transfers, image_placement

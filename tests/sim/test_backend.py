@@ -5,15 +5,15 @@ from dataclasses import replace
 
 import pytest
 
-from litenpu.backend import Mode
 from litenpu.bundle import ADDRESS
 from litenpu.commands import COMMAND_BYTES, Convolve
 from litenpu.config import CONFIGS
+from litenpu.device.backend import Mode
 from litenpu.errors import Error
+from litenpu.registers import COUNTERS
 from litenpu.sequencer import Sequencer
 from litenpu.sim.backend import SimBackend
 from litenpu.sim.simulator import Simulator
-from litenpu.status import COUNTERS
 from support.socs import SMALL, SYSTEMS, assert_exact, finish, noise, start_step, tiny_program
 
 

@@ -10,9 +10,9 @@ from pathlib import Path
 
 import pytest
 
-from litenpu import tools
 from litenpu.errors import Error
 from litenpu.sim import build, cache
+from litenpu.util import tools
 from support.socs import SMALL, SYSTEMS
 
 
@@ -69,7 +69,7 @@ def test_a_file_edited_during_the_build_poisons_nothing(empty_cache, tmp_path):
 
 def test_a_killed_builder_leaves_no_tool_and_no_poison(empty_cache):
     script = (
-        "from litenpu.sim.cache import cached\nfrom litenpu.tools import run_tool\n"
+        "from litenpu.sim.cache import cached\nfrom litenpu.util.tools import run_tool\n"
         "tool = ['sh', '-c', 'echo $$ > new; mv new pid; exec sleep 60']\n"
         "cached('kind', ['a'], '', lambda folder: run_tool(tool, folder))"
     )

@@ -14,7 +14,7 @@ from itertools import product
 
 import pytest
 
-from litenpu.backend import Mode
+from litenpu.device.backend import Mode
 from litenpu.errors import Error
 from litenpu.remote import RemoteBackend, RemoteLink
 from litenpu.sim.build import build

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 import litenpu
-from litenpu import images
 from litenpu.targets import ulx3s
+from litenpu.vision import images
 from support.socs import SYSTEMS
 
 SYSTEM = SYSTEMS["ulx3s"]

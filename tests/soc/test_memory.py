@@ -6,9 +6,9 @@ import struct
 import pytest
 
 from litenpu.commands import Opcode, Region, Transfer
+from litenpu.registers import Fault
 from litenpu.sim.simulator import Simulator
 from litenpu.soc.memory import IN_FLIGHT
-from litenpu.status import Fault
 from support.socs import SYSTEMS, finish, start_step
 
 SOURCE, TARGET = 0x200000, 0x300000

@@ -4,10 +4,10 @@ from pathlib import Path
 import pytest
 
 from litenpu.commands import Convolve, Opcode
+from litenpu.registers import Fault
 from litenpu.sequencer import ABORT, BUSY, DONE, START, STEP
 from litenpu.sim.simulator import Simulator
-from litenpu.soc.reference import reference
-from litenpu.status import Fault
+from litenpu.soc.manual import reference
 from support.socs import SMALL, SYSTEMS, finish, start_step
 
 IGNORED = 4
@@ -22,7 +22,7 @@ def soc():
 
 def test_the_page_is_up_to_date():
     page = Path(__file__).parents[2] / "docs/registers.md"
-    assert page.read_text() == reference(), "python -m litenpu.soc.reference > docs/registers.md"
+    assert page.read_text() == reference(), "python -m litenpu.soc.manual > docs/registers.md"
 
 
 def test_the_page_gives_the_offsets_of_a_built_soc(soc):

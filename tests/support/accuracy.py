@@ -15,11 +15,13 @@ from onnxruntime import quantization
 from PIL import Image
 
 import litenpu
-from litenpu import compiler, images, runtime
-from litenpu.evaluation.labels import Truth
-from litenpu.evaluation.metrics import Noise, average_precision
-from litenpu.evaluation.scoring import detect_all
-from litenpu.options import Options
+from litenpu import compiler
+from litenpu.analysis.evaluation.labels import Truth
+from litenpu.analysis.evaluation.metrics import Noise, average_precision
+from litenpu.analysis.evaluation.scoring import detect_all
+from litenpu.compiler.options import Options
+from litenpu.ir import ort
+from litenpu.vision import images
 from support import timm_models
 from support.onnx_models import Reader
 
@@ -85,7 +87,7 @@ def compare(name, data, folder, every=1):
 
     original = _modernised(onnx.load(path))
     rival = _statically_quantised(original, program, map(as_input, calibration), folder)
-    sessions = {"float": runtime.session(original), "onnxruntime": runtime.session(rival)}
+    sessions = {"float": ort.session(original), "onnxruntime": ort.session(rival)}
     outputs = list(program.interface.outputs)
     noise = {who: [Noise() for _ in outputs] for who in ("litenpu", "onnxruntime")}
     right = dict.fromkeys(("float", *noise), 0)

@@ -6,14 +6,14 @@ from dataclasses import astuple, dataclass
 import numpy as np
 from migen import Signal
 
-from litenpu import reference
 from litenpu.commands import COMMAND_BYTES, Region
 from litenpu.config import ALIGNMENT, CONFIGS, Config
 from litenpu.cores import accelerator
-from litenpu.cores.ports import CONTROL, Ports
-from litenpu.integers import round_up
+from litenpu.cores.control.ports import CONTROL, Ports
+from litenpu.ir import reference
+from litenpu.registers import Fault
 from litenpu.scheduler import schedule
-from litenpu.status import Fault
+from litenpu.util.integers import round_up
 from support.verilated import POINTER, Model
 
 OUTCOMES = ["done", "busy", "outside memory", "beat withdrawn", "done with an access in flight"]

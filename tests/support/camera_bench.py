@@ -7,8 +7,8 @@ from litenpu.camera import reference
 from litenpu.camera.limits import BUFFERS
 from litenpu.cores.camera.capture import COUNTERS, Capture
 from litenpu.cores.camera.settings import SETTINGS
-from litenpu.integers import ceil_div, round_up
 from litenpu.sim.dvp import DATA, HREF, PCLK, VSYNC, Bus
+from litenpu.util.integers import ceil_div, round_up
 from support.verilated import CoreBench
 
 GUARD_BYTES = 256

@@ -6,17 +6,17 @@ from dataclasses import replace
 import numpy as np
 from numpy.testing import assert_array_equal
 
-from litenpu import reference
 from litenpu.camera.reference import scale, to_rgb
 from litenpu.camera.snapshot import camera_register
 from litenpu.commands import Region
 from litenpu.config import ALIGNMENT
-from litenpu.images import Fit
-from litenpu.integers import round_up
+from litenpu.ir import reference
 from litenpu.sequencer import Loaded
 from litenpu.sim.ov5640 import OV5640
 from litenpu.sim.playback import Sighting, console_lines
 from litenpu.sim.simulator import Simulator
+from litenpu.util.integers import round_up
+from litenpu.vision.images import Fit
 
 
 class Spoilt(OV5640):

@@ -6,9 +6,9 @@ from migen import Signal
 from migen.fhdl.tools import list_special_ios, list_targets
 
 from litenpu import Error
-from litenpu.cores import block
-from litenpu.cores.pipeline import Pipeline
-from litenpu.tools import require, run_tool
+from litenpu.cores.lib import block
+from litenpu.cores.lib.pipeline import Pipeline
+from litenpu.util.tools import require, run_tool
 
 SCRIPT = """
 read_verilog -formal core.v

@@ -6,12 +6,12 @@ import numpy as np
 
 from litenpu.bundle import ADDRESS, Bundle
 from litenpu.commands import Region
-from litenpu.graph import Graph, Tensor
-from litenpu.heads import Channels, Grid, Head, HeadKind, anchor_grids
-from litenpu.integers import round_up
-from litenpu.interface import Interface
+from litenpu.ir.int8_graph import Graph, Tensor
+from litenpu.ir.model_io import Interface
 from litenpu.program import Program
-from litenpu.schedule import Placement, Schedule
+from litenpu.scheduler.result import Placement, Schedule
+from litenpu.util.integers import round_up
+from litenpu.vision.heads import Channels, Grid, Head, HeadKind, anchor_grids
 from support.socs import SMALL
 
 ANCHORS = [(20.0, 30.0), (55.5, 41.0)]

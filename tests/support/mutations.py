@@ -13,11 +13,11 @@ ROOT = Path(__file__).parents[2]
 FOLDERS = ("cores", "firmware", "sim", "soc", "targets")
 """They lie beside `litenpu` in a checkout, and inside it once installed."""
 
-LAYERS = "tests/hardware/test_random.py::test_exact[small-random_layer-350]"
-PAIRS = "tests/hardware/test_pairs.py"
-CASES, FAULTS = "tests/hardware/test_cases.py", "tests/hardware/test_faults.py"
+LAYERS = "tests/cores/test_random.py::test_exact[small-random_layer-350]"
+PAIRS = "tests/cores/test_pairs.py"
+CASES, FAULTS = "tests/cores/test_cases.py", "tests/cores/test_faults.py"
 SCHEDULER = "tests/scheduler/test_schedule.py"
-FORMAL = "tests/formal/test_handshakes.py::test_"
+FORMAL = "tests/cores/formal/test_handshakes.py::test_"
 
 
 class Mutation(NamedTuple):
@@ -31,35 +31,35 @@ class Mutation(NamedTuple):
 MUTATIONS = [
     Mutation(
         "Rounding is a quarter of a step off",
-        "cores/requantiser.py",
+        "cores/conv/requantiser.py",
         "C(1 << POST_SHIFT - 1,",
         "C(1 << POST_SHIFT - 2,",
         LAYERS,
     ),
     Mutation(
         "A negative packed weight does not borrow",
-        "cores/multipliers.py",
+        "cores/conv/multipliers.py",
         "high - low[-1]",
         "high",
         LAYERS,
     ),
     Mutation(
         "A cascade's borrow is not returned",
-        "cores/multipliers.py",
+        "cores/conv/multipliers.py",
         "term(self, high, low[-1])",
         "term(self, high)",
         LAYERS,
     ),
     Mutation(
         "The DSPs take a pair's planes in the wrong order",
-        "cores/multipliers.py",
+        "cores/conv/multipliers.py",
         "toggle != self",
         "toggle == self",
         PAIRS,
     ),
     Mutation(
         "A pair's second plane has the first one's parameters",
-        "cores/parameters.py",
+        "cores/conv/parameters.py",
         "draining.eq(draining + 1)",
         "draining.eq(draining)",
         PAIRS,
@@ -73,42 +73,42 @@ MUTATIONS = [
     ),
     Mutation(
         "The column right of the map is not padding",
-        "cores/window.py",
+        "cores/conv/window.py",
         "x < bounds.in_width",
         "x <= bounds.in_width",
         LAYERS,
     ),
     Mutation(
         "An image's left padding is the end of the row above",
-        "cores/image_fold.py",
+        "cores/dma/image_fold.py",
         "start | row_last",
         "start",
         LAYERS,
     ),
     Mutation(
         "A store is done before memory holds it",
-        "cores/dma.py",
+        "cores/dma/load.py",
         "draining & (sent == written)",
         "sending.finishes",
-        "tests/hardware/test_random.py::test_exact[small-random_graph-40]",
+        "tests/cores/test_random.py::test_exact[small-random_graph-40]",
     ),
     Mutation(
         "The DMA's queues keep no slack",
-        "cores/dma.py",
+        "cores/dma/load.py",
         "QUEUE_BEATS - 16",
         "QUEUE_BEATS + 4",
         CASES,
     ),
     Mutation(
         "The beat at the window's end is allowed",
-        "cores/memory_port.py",
+        "cores/dma/memory_port.py",
         "beat.address < end",
         "beat.address <= end",
         FAULTS,
     ),
     Mutation(
         "A run ends with accesses in flight",
-        "cores/supervisor.py",
+        "cores/control/supervisor.py",
         "& quiet & ~flushed",
         "& ~flushed",
         FAULTS,
@@ -122,28 +122,28 @@ MUTATIONS = [
     ),
     Mutation(
         "A crossing overwrites a stalled head",
-        "cores/crossing.py",
+        "cores/lib/crossing.py",
         "reader.re.eq(~self.hold)",
         "reader.re.eq(1)",
         FORMAL + "clock_crossing",
     ),
     Mutation(
         "One command too many is fetched",
-        "cores/command_fetch.py",
+        "cores/control/command_fetch.py",
         "unfinished < QUEUE_COMMANDS",
         "unfinished <= QUEUE_COMMANDS",
         FORMAL + "command_fetch",
     ),
     Mutation(
         "A command does not wait for stores",
-        "cores/command_queue.py",
+        "cores/control/command_queue.py",
         "all_of(met)",
         "all_of(met[:2])",
         FORMAL + "command_queue",
     ),
     Mutation(
         "A read is sent with no room to note its owner",
-        "cores/memory_port.py",
+        "cores/dma/memory_port.py",
         "reads.source.valid & owners.sink.ready",
         "reads.source.valid",
         FORMAL + "memory_port",

@@ -8,7 +8,8 @@ from onnx import helper, numpy_helper
 from onnxruntime import quantization
 
 import litenpu
-from litenpu import importers, runtime
+from litenpu import importers
+from litenpu.ir import ort
 
 
 class Net:
@@ -92,7 +93,7 @@ def quantised(model, samples, folder, element="QInt8", per_channel=True):
 
 
 def expected(path, x):
-    session = runtime.session(onnx.load(path))
+    session = ort.session(onnx.load(path))
     values = session.run(None, {session.get_inputs()[0].name: x})
     return {entry.name: value for entry, value in zip(session.get_outputs(), values, strict=True)}
 

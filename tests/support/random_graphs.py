@@ -8,8 +8,9 @@ from unittest.mock import patch
 import numpy as np
 
 from litenpu import Error
-from litenpu import graph as g
 from litenpu.config import Config
+from litenpu.ir import int8_graph as g
+from litenpu.ir.numbers import POST_SHIFT, PRE_SHIFT, SHIFT_STEP, WEIGHT_LIMIT
 from litenpu.scheduler import MAX_SIDE, schedule
 from support.bench import random_values
 
@@ -39,9 +40,9 @@ class Builder:
     def requantisation(self, channels, terms):
         rng, spread = self.rng, 5400 * terms**0.5
         gain = 50 / spread * 2 ** rng.uniform(-1, 1, channels)
-        exponent = g.POST_SHIFT - g.PRE_SHIFT
-        shift = np.clip((17 - exponent - np.log2(gain)) // g.SHIFT_STEP, 0, 15)
-        positive = np.minimum(gain * 2 ** (exponent + g.SHIFT_STEP * shift), 2**17 - 1)
+        exponent = POST_SHIFT - PRE_SHIFT
+        shift = np.clip((17 - exponent - np.log2(gain)) // SHIFT_STEP, 0, 15)
+        positive = np.minimum(gain * 2 ** (exponent + SHIFT_STEP * shift), 2**17 - 1)
         negative = positive * self.pick(1, 1, 0, 0.1, -0.5)
         bias = rng.normal(0, spread / 2, channels)
         if rng.random() < 0.1:
@@ -86,7 +87,7 @@ class Builder:
             size, kernel, window = self.window(input_size, same)
             fields = window | fields
         shape = (outputs, channels // groups, *kernel)
-        weights = random_values(self.rng, shape, -g.WEIGHT_LIMIT)
+        weights = random_values(self.rng, shape, -WEIGHT_LIMIT)
         if self.rng.random() < 0.1:
             weights[:] = weights[:, :, :1, :1]
         separate_pads = groups == channels or channels <= 4
@@ -152,7 +153,7 @@ class Builder:
         other = (
             other or self.pick(self.pick(*alike), None) or self.conv(source, shape[0], same=True)
         )
-        weights = random_values(self.rng, (2, shape[0]), -g.WEIGHT_LIMIT)
+        weights = random_values(self.rng, (2, shape[0]), -WEIGHT_LIMIT)
         fields = {"weights": weights, "requantisation": self.requantisation(shape[0], 2)}
         return self.add_operator(
             g.Add, self.rng.permutation([source, other]).tolist(), shape, **fields
@@ -161,7 +162,7 @@ class Builder:
     def gate(self, source):
         shape = self.shapes[source]
         gate = self.whole_map(source, shape[0], shape[0])
-        within_limit = np.maximum(np.arange(-128, 128), -g.WEIGHT_LIMIT).astype(np.int8)
+        within_limit = np.maximum(np.arange(-128, 128), -WEIGHT_LIMIT).astype(np.int8)
         object.__setattr__(self.operators[-1].requantisation, "table", within_limit)
         zero_point = self.pick(np.full(shape[0], -128), self.rng.integers(-127, 128, shape[0]))
         fields = {"zero_point": zero_point.astype(np.int8)}

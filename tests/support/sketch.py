@@ -4,12 +4,12 @@ from math import prod
 
 import numpy as np
 
-from litenpu import network as ops
-from litenpu.floating import Evaluator
-from litenpu.interface import Interface
+from litenpu.ir import float_graph as ops
+from litenpu.ir.float_eval import Evaluator
+from litenpu.ir.model_io import Interface
+from litenpu.ir.reference import evaluate
 from litenpu.program import Program
 from litenpu.quantiser import calibrate, quantise
-from litenpu.reference import evaluate
 
 
 class Sketch:

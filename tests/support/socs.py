@@ -8,10 +8,10 @@ import numpy as np
 
 from litenpu.commands import COMMAND_WORDS, encode
 from litenpu.config import CONFIGS
-from litenpu.reference import evaluate
+from litenpu.ir.reference import evaluate
+from litenpu.registers import Fault
 from litenpu.sequencer import BUSY, FAULT_OFFSET, START, STEP
 from litenpu.sim.system import SDRAM16, System
-from litenpu.status import Fault
 from support.sketch import Sketch
 
 SMALL = CONFIGS["small"]

@@ -16,7 +16,7 @@ import pytest
 
 import litenpu
 from litenpu.cli import main
-from litenpu.decoding import iou
+from litenpu.vision.decoding import iou
 
 ROOT = Path(__file__).parents[2]
 EXAMPLE = ROOT / "examples" / "shapes"

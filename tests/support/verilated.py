@@ -10,10 +10,10 @@ from pathlib import Path
 
 from migen.fhdl.structure import wrap
 
-from litenpu.cores import block
-from litenpu.integers import round_up
+from litenpu.cores.lib import block
 from litenpu.sim.cache import cached
-from litenpu.tools import run_tool
+from litenpu.util.integers import round_up
+from litenpu.util.tools import run_tool
 
 HERE = Path(__file__).parent
 POINTER = ctypes.c_void_p

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 import litenpu
-from litenpu import images
 from litenpu.cli.run import describe
+from litenpu.vision import images
 from support.user import check_boxes, overlap
 
 

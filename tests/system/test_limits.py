@@ -9,8 +9,8 @@ import numpy as np
 import pytest
 
 from litenpu import Error
-from litenpu.graph import Upsample
-from litenpu.interface import Interface
+from litenpu.ir.int8_graph import Upsample
+from litenpu.ir.model_io import Interface
 from litenpu.sequencer import Sequencer
 from litenpu.sim.build import build
 from litenpu.sim.simulator import Simulator

@@ -6,7 +6,7 @@ from litex.soc.integration.builder import Builder
 from litex_boards.targets.digilent_arty import BaseSoC
 
 from litenpu.soc.npu import add_npu
-from litenpu.tools import run_tool, search_path
+from litenpu.util.tools import run_tool, search_path
 
 
 def test_an_unmodified_arty_gets_the_accelerator_and_its_software(tmp_path, monkeypatch):

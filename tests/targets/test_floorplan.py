@@ -3,7 +3,7 @@ from itertools import count, pairwise
 import pytest
 
 import litenpu
-from litenpu.targets.floorplan import Site, place
+from litenpu.targets.lattice.floorplan import Site, place
 
 ROW = [Site("RAM", x, 0, "A") for x in range(12)]
 

@@ -3,11 +3,11 @@ from collections import Counter
 
 import pytest
 
+from litenpu.analysis.resources import estimate
 from litenpu.cores.accelerator import verilog
-from litenpu.resources import estimate
 from litenpu.targets.xilinx.fit import resources
 from litenpu.targets.xilinx.synthesis import ACCELERATOR, SYNTHESISE
-from litenpu.tools import run_tool
+from litenpu.util.tools import run_tool
 from support.bench import ALL_CONFIGS
 
 

@@ -5,7 +5,7 @@ import json
 import pytest
 
 import litenpu
-from litenpu.targets import trellis
+from litenpu.targets.lattice import trellis
 from support.targets import run_target
 
 CLOCKS = {"--sys-clk-freq": 50_000_000, "--npu-clk-freq": 75_000_000}

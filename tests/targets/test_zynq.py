@@ -13,7 +13,7 @@ from litenpu.config import CONFIGS
 from litenpu.targets.xilinx import zynq
 from litenpu.targets.xilinx.synthesis import SYNTHESISE
 from litenpu.targets.zc706 import BaseSoC
-from litenpu.tools import run_tool
+from litenpu.util.tools import run_tool
 
 PATIENCE = 100
 

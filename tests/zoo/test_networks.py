@@ -1,10 +1,10 @@
 import pytest
 
 from litenpu import Error, importers, zoo
-from litenpu.floating import Evaluator
+from litenpu.compiler.flow import noise
 from litenpu.importers import darknet
-from litenpu.network import Conv
-from litenpu.sources import noise
+from litenpu.ir.float_eval import Evaluator
+from litenpu.ir.float_graph import Conv
 from support.onnx_models import assert_same
 
 MACS = {

@@ -6,18 +6,18 @@ from pathlib import Path
 
 import onnx
 
-from litenpu import runtime
 from litenpu.errors import Error, about
-from litenpu.graph import Pair
-from litenpu.heads import HeadKind
 from litenpu.importers import limits
 from litenpu.importers.builder import Builder
 from litenpu.importers.darknet.cfg import Section, parse
 from litenpu.importers.darknet.layers import Layers
 from litenpu.importers.darknet.weights import Weights
-from litenpu.interface import Interface
-from litenpu.model import Model
-from litenpu.preprocessing import Preprocessing
+from litenpu.ir import ort
+from litenpu.ir.model import Model
+from litenpu.ir.model_io import Interface
+from litenpu.ir.numbers import Pair
+from litenpu.vision.heads import HeadKind
+from litenpu.vision.preprocessing import Preprocessing
 
 LETTERBOX_GREY = 128
 
@@ -59,5 +59,5 @@ def build(name: str, sections: Sequence[Section], weights: Weights, size: Pair |
 
 def _with_softmax(interface: Interface) -> Interface:
     node = onnx.helper.make_node("Softmax", interface.outputs, ["softmax"], axis=1)
-    tail = runtime.model([node], node.input, node.output).SerializeToString()
+    tail = ort.model([node], node.input, node.output).SerializeToString()
     return replace(interface, outputs=("softmax",), tail=tail, tail_nodes=("softmax (Softmax)",))

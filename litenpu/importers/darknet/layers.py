@@ -4,14 +4,14 @@ from collections.abc import Callable
 
 import numpy as np
 
-from litenpu import functions
 from litenpu.errors import Error
-from litenpu.graph import Pair
-from litenpu.heads import Channels, Head, HeadKind, anchor_grids
 from litenpu.importers.builder import Builder, Window
 from litenpu.importers.darknet.cfg import Section
 from litenpu.importers.darknet.weights import Weights
-from litenpu.network import LINEAR, RELU, RELU6, Activation, Floats
+from litenpu.ir import functions
+from litenpu.ir.float_graph import LINEAR, RELU, RELU6, Activation, Floats
+from litenpu.ir.numbers import Pair
+from litenpu.vision.heads import Channels, Head, HeadKind, anchor_grids
 
 EPSILON = 1e-5
 """Added to a variance under the root, as Darknet does in training."""

@@ -8,7 +8,7 @@ import numpy as np
 
 from litenpu.errors import Error
 from litenpu.importers import limits
-from litenpu.network import Floats
+from litenpu.ir.float_graph import Floats
 
 _VERSION = struct.Struct("<3i")
 _FLOAT = np.dtype("<f4")

@@ -12,20 +12,20 @@ import numpy as np
 import onnx
 from numpy.typing import ArrayLike
 
-from litenpu import runtime
 from litenpu.errors import Error, about
-from litenpu.graph import Pair
 from litenpu.importers import limits
-from litenpu.importers.heads import evident_head
-from litenpu.importers.onnx.graph import Graph
+from litenpu.importers.head_maps import evident_head
 from litenpu.importers.onnx.inputs import fixed_shape, input_port
 from litenpu.importers.onnx.partition import partition
 from litenpu.importers.onnx.reading import read
-from litenpu.interface import Interface
-from litenpu.model import Model, Runner
-from litenpu.network import Floats
-from litenpu.preprocessing import MODES, Preprocessing
-from litenpu.runtime import well_formed
+from litenpu.importers.onnx.resolved import Graph
+from litenpu.ir import ort
+from litenpu.ir.float_graph import Floats
+from litenpu.ir.model import Model, Runner
+from litenpu.ir.model_io import Interface
+from litenpu.ir.numbers import Pair
+from litenpu.ir.ort import well_formed
+from litenpu.vision.preprocessing import MODES, Preprocessing
 
 _PIXELS: dict[int, Preprocessing] = {
     onnx.TensorProto.UINT8: Preprocessing(scale=(1.0,)),
@@ -63,7 +63,7 @@ def _element(model: onnx.ModelProto) -> int:
 def _original(path: Path, model: onnx.ModelProto, interface: Interface) -> Runner:
     verdict = f"ONNX Runtime cannot run {path}"
     with well_formed(verdict):
-        session = runtime.session(runtime.versioned(model.graph, model.opset_import[0].version))
+        session = ort.session(ort.versioned(model.graph, model.opset_import[0].version))
     port, outputs = interface.input, list(interface.outputs)
     dtype = onnx.helper.tensor_dtype_to_np_dtype(_element(model))
 

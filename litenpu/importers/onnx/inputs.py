@@ -7,11 +7,11 @@ import onnx
 
 from litenpu.config import PIXEL_BYTES
 from litenpu.errors import Error
-from litenpu.graph import Pair
 from litenpu.importers import limits
-from litenpu.importers.onnx.graph import Dims, Graph
+from litenpu.importers.onnx.resolved import Dims, Graph
 from litenpu.importers.onnx.views import map_shape
-from litenpu.interface import CHANNELS_FIRST, CHANNELS_LAST, Port
+from litenpu.ir.model_io import CHANNELS_FIRST, CHANNELS_LAST, Port
+from litenpu.ir.numbers import Pair
 
 _READ_MAPS = (
     "Conv",

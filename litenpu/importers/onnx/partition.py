@@ -7,18 +7,18 @@ there until a node that is better on the host, or cannot be lowered.
 import numpy as np
 import onnx
 
-from litenpu import runtime
 from litenpu.errors import Error, about
 from litenpu.importers.builder import Builder
 from litenpu.importers.onnx import views
-from litenpu.importers.onnx.graph import Graph, Node
-from litenpu.importers.onnx.lowering import Lowering, Step
+from litenpu.importers.onnx.context import Lowering, Step
 from litenpu.importers.onnx.operators import RULES
+from litenpu.importers.onnx.resolved import Graph, Node
 from litenpu.importers.onnx.rules import FIRST_OUTPUT, FLOAT, Trailing
 from litenpu.importers.onnx.views import View
-from litenpu.interface import CHANNELS_FIRST, Interface, Port
-from litenpu.network import Network
-from litenpu.runtime import well_formed
+from litenpu.ir import ort
+from litenpu.ir.float_graph import Network
+from litenpu.ir.model_io import CHANNELS_FIRST, Interface, Port
+from litenpu.ir.ort import well_formed
 
 _PRODUCTS = ("Gemm", "MatMul", "Einsum", "MatMulInteger", "QLinearMatMul")
 _LAYERS = (
@@ -154,5 +154,5 @@ def _tail_model(graph: Graph, nodes: list[Node], ports: list[str]) -> bytes:
     constants = [name for name in read if name in graph.constants]
     model = graph.model(nodes, inputs, outputs, constants).SerializeToString()
     with well_formed("ONNX Runtime cannot run the nodes left to the host"):
-        runtime.confined_session(model)
+        ort.confined_session(model)
     return model

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, TypeVar
 from litenpu.errors import Error
 
 if TYPE_CHECKING:
-    from litenpu.importers.onnx.lowering import Step
+    from litenpu.importers.onnx.context import Step
     from litenpu.importers.onnx.views import View
 
 T = TypeVar("T")

@@ -11,10 +11,10 @@ from math import prod
 
 import numpy as np
 
-from litenpu.graph import Int32
 from litenpu.importers.builder import Builder, Window
-from litenpu.interface import CHANNELS_FIRST, CHANNELS_LAST
-from litenpu.network import Shape
+from litenpu.ir.float_graph import Shape
+from litenpu.ir.model_io import CHANNELS_FIRST, CHANNELS_LAST
+from litenpu.ir.numbers import Int32
 
 
 @dataclass(frozen=True, eq=False)

@@ -4,12 +4,12 @@ from functools import reduce
 
 import numpy as np
 
-from litenpu.functions import ARGUMENT, Function
 from litenpu.importers import activations
 from litenpu.importers.onnx import views
-from litenpu.importers.onnx.lowering import PER_CHANNEL, Step
+from litenpu.importers.onnx.context import PER_CHANNEL, Step
 from litenpu.importers.onnx.rules import Need, Trailing, lowers
 from litenpu.importers.onnx.views import View
+from litenpu.ir.functions import ARGUMENT, Function
 
 ALIGNED = Need("maps whose pixels correspond")
 GATE = Need("a constant factor, a gate with one value for each channel, or functions of one map")

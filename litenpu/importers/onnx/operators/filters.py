@@ -5,15 +5,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from litenpu.graph import WEIGHT_LIMIT
 from litenpu.importers.builder import Window
 from litenpu.importers.onnx import views
-from litenpu.importers.onnx.lowering import MAP, PER_CHANNEL, Step
+from litenpu.importers.onnx.context import MAP, PER_CHANNEL, Step
 from litenpu.importers.onnx.operators import windows
 from litenpu.importers.onnx.rules import Need, Trailing, lowers
 from litenpu.importers.onnx.views import View
-from litenpu.interface import CHANNELS_LAST
-from litenpu.network import Floats, swap_channels
+from litenpu.ir.float_graph import Floats, swap_channels
+from litenpu.ir.model_io import CHANNELS_LAST
+from litenpu.ir.numbers import WEIGHT_LIMIT
 
 MATRIX = Need("a constant matrix as the second input")
 ROWS = Need("one row, or rows that are the pixels of a map")

@@ -7,11 +7,11 @@ import numpy as np
 
 from litenpu.importers.builder import Window
 from litenpu.importers.onnx import views
-from litenpu.importers.onnx.lowering import MAP, Step
+from litenpu.importers.onnx.context import MAP, Step
 from litenpu.importers.onnx.operators.windows import pair
 from litenpu.importers.onnx.rules import CONSTANT, STATIC, Need, Trailing, lowers
 from litenpu.importers.onnx.views import View
-from litenpu.interface import CHANNELS_FIRST, CHANNELS_LAST
+from litenpu.ir.model_io import CHANNELS_FIRST, CHANNELS_LAST
 
 REGULAR = Need("whole channels, and evenly spaced or evenly repeated pixels")
 SAME_SIZE = Need("maps of one height and width, and no constant")

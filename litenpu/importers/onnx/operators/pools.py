@@ -6,7 +6,7 @@ from math import prod
 import numpy as np
 
 from litenpu.importers.builder import Window
-from litenpu.importers.onnx.lowering import MAP, Step
+from litenpu.importers.onnx.context import MAP, Step
 from litenpu.importers.onnx.operators import windows
 from litenpu.importers.onnx.rules import Need, Trailing, lowers
 from litenpu.importers.onnx.views import View

@@ -6,10 +6,10 @@ import numpy as np
 from onnx import TensorProto
 
 from litenpu.importers import activations
-from litenpu.importers.onnx.lowering import Step
+from litenpu.importers.onnx.context import Step
 from litenpu.importers.onnx.rules import Need, lowers
 from litenpu.importers.onnx.views import View
-from litenpu.network import FixedScale
+from litenpu.ir.float_graph import FixedScale
 
 TO_FLOAT = Need("a conversion to float")
 EIGHT_BITS = Need("int8 or uint8, with one scale above zero for the tensor")

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from litenpu.functions import ARGUMENT, Function
 from litenpu.importers import activations
-from litenpu.importers.onnx.lowering import PER_CHANNEL, Step
+from litenpu.importers.onnx.context import PER_CHANNEL, Step
 from litenpu.importers.onnx.rules import Need, Trailing, lowers
 from litenpu.importers.onnx.views import View
-from litenpu.network import Activation
+from litenpu.ir.float_graph import Activation
+from litenpu.ir.functions import ARGUMENT, Function
 
 INFERENCE = Need("inference mode")
 

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from litenpu.errors import Error
-from litenpu.graph import Pair
 from litenpu.importers.builder import Window
-from litenpu.importers.onnx.lowering import Step
+from litenpu.importers.onnx.context import Step
+from litenpu.ir.numbers import Pair
 
 
 def pair(values: Sequence[int], neutral: int) -> Pair:

@@ -1,0 +1,1 @@
+"""On-chip memory, and places in it."""

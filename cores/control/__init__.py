@@ -1,0 +1,1 @@
+"""Starting runs, and taking commands to the units."""

@@ -1,0 +1,1 @@
+"""Measuring a program: its cycles, its resources and its accuracy."""

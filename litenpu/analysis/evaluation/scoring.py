@@ -1,0 +1,31 @@
+"""Runs labelled photos through a session and scores the results."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from pathlib import Path
+
+from litenpu.program import Program
+from litenpu.session import Session
+from litenpu.util.progress import track
+from litenpu.vision.heads import Detection
+
+LOWEST_SCORE = 0.02
+"""Average precision counts doubtful detections too."""
+
+
+def detect_all(program: Program, backend: str, photos: Iterable[Path]) -> list[list[Detection]]:
+    """The detections in each photo, down to `LOWEST_SCORE`."""
+    program = replace(program, head=replace(program.head, score_threshold=LOWEST_SCORE))
+    with Session(program, backend) as session:
+        return [list(session.run_image(path).detections or ()) for path in track(photos, backend)]
+
+
+def top1(program: Program, backend: str, classes: Mapping[Path, int]) -> float:
+    """The share of the photos whose best class is the labelled one."""
+    right = 0
+    with Session(program, backend) as session:
+        for path, label in track(classes.items(), backend):
+            ranked = session.run_image(path).classes
+            assert ranked
+            right += ranked[0].class_index == label
+    return right / len(classes)

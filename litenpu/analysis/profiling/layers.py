@@ -1,0 +1,90 @@
+"""A timeline summed by layer."""
+
+import math
+from collections import Counter
+from dataclasses import dataclass
+
+from litenpu.analysis.profiling.timeline import Span, Timeline
+from litenpu.commands import Convolve, Transfer, Unit
+from litenpu.ir.int8_graph import Conv, Graph
+from litenpu.program import Program
+
+
+@dataclass
+class Layer:
+    """Every cycle of a run belongs to one layer: that of the convolution running or next to run."""
+
+    name: str
+    macs: int = 0
+    array_cycles: int = 0
+    """The array took a tap."""
+    pipeline_cycles: int = 0
+    """A convolution ran, and the array waited for it to fill or drain."""
+    load_wait: int = 0
+    store_wait: int = 0
+    command_wait: int = 0
+    """The next convolution was still being fetched or started."""
+    read_bytes: int = 0
+    written_bytes: int = 0
+
+    @property
+    def cycles(self) -> int:
+        return sum(getattr(self, share) for share in SHARES)
+
+
+SHARES = {
+    "array_cycles": "array",
+    "pipeline_cycles": "pipeline",
+    "load_wait": "load wait",
+    "store_wait": "store wait",
+    "command_wait": "command wait",
+}
+"""The parts of `Layer.cycles`, with their headings."""
+
+
+def summarise(program: Program, timeline: Timeline, cycles: int) -> list[Layer]:
+    macs = _macs(program.graph)
+    layers = [Layer(name, macs.pop(name, 0)) for name in program.schedule.layers]
+    now, layer = 0, layers[-1]
+    for span in timeline[Unit.COMPUTE]:
+        command = span.command
+        assert isinstance(command, Convolve)
+        layer = layers[command.layer]
+        loaded = min(max(now, _end(timeline[Unit.LOAD], command.after_loads)), span.start)
+        stored = min(max(loaded, _end(timeline[Unit.STORE], command.after_stores)), span.start)
+        taps = min(_taps(command), span.end - span.start)
+        layer.load_wait += loaded - now
+        layer.store_wait += stored - loaded
+        layer.command_wait += span.start - stored
+        layer.array_cycles += taps
+        layer.pipeline_cycles += span.end - span.start - taps
+        now = span.end
+    layer.store_wait += max(0, cycles - now)
+    for span in timeline[Unit.LOAD]:
+        layers[span.command.layer].read_bytes += _beats(span) * program.config.beat_bytes
+    for span in timeline[Unit.STORE]:
+        layers[span.command.layer].written_bytes += _beats(span) * program.config.beat_bytes
+    return layers
+
+
+def _end(spans: list[Span], count: int) -> int:
+    return spans[count - 1].end if count else 0
+
+
+def _taps(command: Convolve) -> int:
+    window = command.kernel_width * command.kernel_height * command.in_planes
+    return window * command.pool_width * command.pool_height * command.groups * command.out_planes
+
+
+def _beats(span: Span) -> int:
+    assert isinstance(span.command, Transfer)
+    return span.command.total_beats
+
+
+def _macs(graph: Graph) -> Counter[str]:
+    macs: Counter[str] = Counter()
+    for operator in graph.operators:
+        if isinstance(operator, Conv):
+            size = operator.part.size if operator.part else graph.tensors[operator.output].shape[1:]
+            macs[operator.name] += operator.weights.size * math.prod(size)
+    return macs

@@ -1,0 +1,36 @@
+"""The DSPs and block RAM that an accelerator takes on a Xilinx 7-series part, without synthesis."""
+
+from dataclasses import dataclass
+
+from litenpu.config import Config
+from litenpu.util.integers import ceil_div
+
+_HALF_BLOCKS = [(1, 16384), (2, 8192), (4, 4096), (9, 2048), (18, 1024)]
+"""The widths and depths of an 18 Kibit block."""
+_WIDEST_HALF_BLOCK = (36, 512)
+"""Only with one port that reads and one that writes."""
+_NARROW_MEMORIES = 6
+"""A block each: three command queues, the trace, and the addresses of loads and of stores."""
+
+
+@dataclass(frozen=True)
+class Resources:
+    dsp: int
+    bram36: float
+
+
+def estimate(config: Config) -> Resources:
+    array = config.macs // (config.clock_ratio * (2 if config.packed else 1))
+    requantisers = config.drain_pixels * config.channels
+    beat_bits, simple = 8 * config.beat_bytes, [*_HALF_BLOCKS, _WIDEST_HALF_BLOCK]
+    line_buffer = config.banks * _blocks(8 * config.channels, config.bank_depth, _HALF_BLOCKS)
+    weight_parts = config.clock_ratio * config.channels // config.beat_vectors
+    weight_buffer = weight_parts * _blocks(
+        beat_bits, config.weight_depth // config.clock_ratio, simple
+    )
+    queues = 2 * _blocks(beat_bits, 1, simple) + _NARROW_MEMORIES
+    return Resources(array + requantisers, line_buffer + weight_buffer + queues)
+
+
+def _blocks(width: int, depth: int, shapes: list[tuple[int, int]]) -> float:
+    return min(ceil_div(width, bits) * ceil_div(depth, words) for bits, words in shapes) / 2

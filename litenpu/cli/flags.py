@@ -1,0 +1,212 @@
+"""Options that several subcommands share."""
+
+import argparse
+import os
+import re
+from collections.abc import Iterable
+from dataclasses import fields, replace
+from pathlib import Path
+from typing import Any
+
+from litenpu import compiler
+from litenpu.clocks import NPU_CLK_FREQ, beat_cycles
+from litenpu.compiler.options import HEADS, Options
+from litenpu.config import CONFIGS, DEFAULT_CONFIG, Config, get_config
+from litenpu.device.backend import BACKENDS, DEFAULT_BACKEND
+from litenpu.device.link import CSR_CSV, PORT, AddressMap
+from litenpu.errors import Error
+from litenpu.program import Program, spell
+from litenpu.vision.heads import IOU_THRESHOLD, SCORE_THRESHOLD
+from litenpu.vision.preprocessing import ORDERS, RESIZES
+
+DEFAULT_MODEL = "yunet-s"
+DEFAULT_FOLDER = Path("out")
+MODEL_HELP = "a known model's name, an .onnx, a Darknet .cfg or a compiled .npu"
+HARDWARE_BACKENDS = ("sim", "remote")
+
+
+def size(text: str) -> tuple[int, int]:
+    """WIDTHxHEIGHT, or one side of a square, as (height, width)."""
+    sides = text.lower().split("x")
+    if len(sides) > 2 or not all(side.isdecimal() and int(side) for side in sides):
+        raise argparse.ArgumentTypeError(f"{text!r} is not WIDTHxHEIGHT, such as 640x480")
+    return int(sides[-1]), int(sides[0])
+
+
+def numbers(text: str) -> tuple[float, ...]:
+    """Numbers or quotients, with commas or spaces between them."""
+    try:
+        parts = (item.partition("/") for item in text.replace(",", " ").split())
+        values = tuple(float(top) / float(bottom or 1) for top, _, bottom in parts)
+    except (ValueError, ZeroDivisionError):
+        values = ()
+    if not values:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a list of numbers, such as 1,2.5,1/255")
+    return values
+
+
+def anchors(text: str) -> list[tuple[float, float]]:
+    values = numbers(text)
+    if len(values) % 2:
+        raise argparse.ArgumentTypeError("anchors are pairs of a width and a height")
+    return list(zip(values[::2], values[1::2], strict=True))
+
+
+def config(text: str) -> Config:
+    """A configuration's name, and any changes to it: small,pixels=4,banks=5."""
+    name, *changes = text.split(",")
+    try:
+        base = get_config(name)
+        values: dict[str, Any] = {"name": text}
+        forms = dict.fromkeys(base.geometry, r"\d+") | {"beat_cycles": r"\d+(\.\d+)?"}
+        for key, _, value in (change.strip().partition("=") for change in changes):
+            if key not in forms or not re.fullmatch(forms[key], value):
+                raise Error(f"a change is NAME=NUMBER, for one of {', '.join(forms)}")
+            values[key] = float(value) if "." in value else int(value)
+        return replace(base, **values)
+    except Error as error:
+        raise argparse.ArgumentTypeError(str(error)) from error
+
+
+def add_config(parser: argparse.ArgumentParser) -> None:
+    """`--config` is None unless given, so that a `.npu` can supply its own."""
+    parser.add_argument(
+        "--config",
+        type=config,
+        metavar="C",
+        help=f"the accelerator's size: {', '.join(CONFIGS)}, or one with changes, "
+        "such as small,pixels=4,banks=5 (default: a .npu's or a remote SoC's, "
+        f"else {DEFAULT_CONFIG})",
+    )
+
+
+def add_size(parser: argparse._ActionsContainer) -> None:
+    parser.add_argument("--size", type=size, metavar="WxH", help="the input's size, if it is free")
+
+
+def add_model(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--model", default=DEFAULT_MODEL, metavar="M", help=f"{MODEL_HELP} (default: %(default)s)"
+    )
+    add_compile_options(parser)
+
+
+def add_compile_options(parser: argparse.ArgumentParser) -> None:
+    add_config(parser)
+    parser.add_argument(
+        "--calibrate", type=Path, metavar="DIR", help="typical inputs: photos, or .npy arrays"
+    )
+    group = parser.add_argument_group("input", "The model gets (pixel − mean) × scale.")
+    add_size(group)
+    group.add_argument("--mean", type=numbers, help="one, or one for each channel (default: 0)")
+    group.add_argument("--scale", type=numbers, help="one, or one for each (default: 1/255)")
+    group.add_argument("--order", choices=ORDERS, help="the model's channel order (default: rgb)")
+    group.add_argument("--resize", choices=RESIZES, help="how a photo is fitted (default: stretch)")
+    group = parser.add_argument_group("output")
+    group.add_argument("--head", choices=HEADS, help="how to read the outputs, if not recognised")
+    group.add_argument("--anchors", type=anchors, metavar="W,H,...", help="finest map first")
+    group.add_argument("--labels", type=Path, metavar="FILE", help="one class name on each line")
+    group.add_argument(
+        "--threshold", type=float, help=f"lowest score of a box (default: {SCORE_THRESHOLD})"
+    )
+    group.add_argument(
+        "--iou", type=float, help=f"overlap that suppresses a box (default: {IOU_THRESHOLD})"
+    )
+
+
+def add_backend(parser: argparse.ArgumentParser, choices: Iterable[str] = BACKENDS) -> None:
+    group = parser.add_argument_group("backend")
+    group.add_argument(
+        "--backend", choices=choices, default=DEFAULT_BACKEND, help="(default: %(default)s)"
+    )
+    add_remote(parser)
+
+
+def add_remote(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("a remote SoC")
+    group.add_argument("--host", help="where litex_server runs (default: this machine)")
+    group.add_argument("--port", type=int, help=f"litex_server's port (default: {PORT})")
+    group.add_argument("--csr-csv", help=f"the SoC's register map (default: {CSR_CSV})")
+
+
+def backend_options(arguments: argparse.Namespace) -> dict[str, Any]:
+    given = remote_options(arguments)
+    if given and arguments.backend != "remote":
+        raise Error("--host, --port and --csr-csv belong to --backend remote")
+    return given
+
+
+def remote_options(arguments: argparse.Namespace) -> dict[str, Any]:
+    given = {name: getattr(arguments, name) for name in ("host", "port", "csr_csv")}
+    given = {name: value for name, value in given.items() if value is not None}
+    if not 0 < given.get("port", 1) < 2**16:
+        raise Error(f"there is no port {arguments.port}")
+    return given
+
+
+def config_from(arguments: argparse.Namespace) -> Config | None:
+    """`--config`. What that leaves open, a SoC behind the `remote` backend tells."""
+    if getattr(arguments, "backend", None) != "remote":
+        return arguments.config
+    config = arguments.config or _remote_config(arguments)
+    hundred = _remote_constants(arguments).get("npu_cycles_for_100_beats")
+    return (
+        replace(config, beat_cycles=hundred / 100) if hundred and not _is_tuned(config) else config
+    )
+
+
+def _is_tuned(config: Config) -> bool:
+    return config.beat_cycles != beat_cycles()
+
+
+def _remote_constants(arguments: argparse.Namespace) -> dict[str, int]:
+    return AddressMap.load(arguments.csr_csv or CSR_CSV).constants
+
+
+def _remote_config(arguments: argparse.Namespace) -> Config:
+    from litenpu.remote import RemoteLink
+
+    with RemoteLink(**remote_options(arguments)) as link:
+        names = get_config(DEFAULT_CONFIG).geometry
+        geometry: dict[str, Any] = {name: link.get(name) for name in names}
+    try:
+        return Config(name=spell(geometry), **geometry)
+    except Error as error:
+        raise Error("no accelerator answers; is this the SoC's own --csr-csv?") from error
+
+
+def clock_from(arguments: argparse.Namespace) -> int:
+    """The accelerator's frequency: a remote SoC was built for one of its own."""
+    if arguments.backend != "remote":
+        return NPU_CLK_FREQ
+    return _remote_constants(arguments).get("npu_clock_frequency", NPU_CLK_FREQ)
+
+
+def options_from(arguments: argparse.Namespace, **more: Any) -> Options:
+    names = {field.name for field in fields(Options)}
+    return Options(
+        **{name: value for name, value in vars(arguments).items() if name in names}, **more
+    )
+
+
+def program_from(arguments: argparse.Namespace, **more: Any) -> Program:
+    """The program that `add_model`'s options describe. A `.npu` must be for the `--config`."""
+    model, options = arguments.model, options_from(arguments, **more)
+    wanted = config_from(arguments)
+    if not compiler.is_compiled(model):
+        return compiler.prepare(model, arguments.calibrate, wanted, options)
+    program = compiler.prepare(model, arguments.calibrate, None, options)
+    if wanted:
+        program.check_hardware(wanted.geometry)
+    if wanted and _is_tuned(wanted):
+        program = replace(program, config=replace(program.config, beat_cycles=wanted.beat_cycles))
+    return program
+
+
+def protect_inputs(output: Path, arguments: argparse.Namespace) -> None:
+    """Refuse an `output` that is one of the files that the model is made from."""
+    model = Path(arguments.model)
+    inputs = [model, model.parent / f"{model.stem}.weights", arguments.labels, arguments.calibrate]
+    for path in filter(None, inputs):
+        if output.exists() and path.exists() and os.path.samefile(output, path):
+            raise Error(f"{output} is an input; choose another name for the output")

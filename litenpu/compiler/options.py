@@ -1,0 +1,107 @@
+"""What a user can say about a model, beyond what its file says."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from litenpu.errors import Error
+from litenpu.util.files import PathLike, read_text
+from litenpu.vision.heads import Head, HeadKind
+from litenpu.vision.preprocessing import Preprocessing
+
+HEADS = {kind.name.lower(): kind for kind in HeadKind} | {"yolov4": HeadKind.YOLOV3}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    """None keeps the model's own setting."""
+
+    size: tuple[int, int] | None = None
+    """Height and width of the input."""
+    mean: float | Sequence[float] | None = None
+    scale: float | Sequence[float] | None = None
+    order: str | None = None
+    resize: str | None = None
+    head: str | None = None
+    anchors: Sequence[tuple[float, float]] | None = None
+    """Width and height in pixels of the input, from the finest map to the coarsest."""
+    labels: PathLike | Sequence[str] | None = None
+    """A name for each class, or a file with one on each line."""
+    threshold: float | None = None
+    iou: float | None = None
+    photos: bool = False
+    """The input will be photos: RGB ÷ 255, unless something says otherwise."""
+    timing: bool = False
+    """Only cycles are wanted, so noise can calibrate and seeded weights can stand in."""
+
+    def __post_init__(self) -> None:
+        if self.head is not None and self.head not in HEADS:
+            raise Error(f"unknown head {self.head!r}; choose from {', '.join(HEADS)}")
+        for name in ("threshold", "iou"):
+            if getattr(self, name) is not None and not 0 < getattr(self, name) < 1:
+                raise Error(f"{name} is {getattr(self, name)}; it must lie between 0 and 1")
+        if self.size is not None:
+            sides = _positive(self.size)
+            if sides.shape != (2,) or (sides % 1).any():
+                raise Error(f"size is {self.size!r}; it must be a height and a width, in pixels")
+            object.__setattr__(self, "size", tuple(map(int, sides)))
+        if self.anchors is not None:
+            pairs = _positive(self.anchors)
+            if pairs.shape[1:] != (2,):
+                raise Error("anchors are pairs of a width and a height, above zero")
+            object.__setattr__(self, "anchors", list(map(tuple, pairs.tolist())))
+
+    @property
+    def structural(self) -> dict[str, Any]:
+        """The options given that decide the quantised graph."""
+        return self._given("size", "mean", "scale", "order", "head", "anchors")
+
+    def preprocessing(self, own: Preprocessing | None) -> Preprocessing | None:
+        changes = self._given("mean", "scale", "order", "resize")
+        for name in changes.keys() & {"mean", "scale"}:
+            changes[name] = tuple(_numbers(changes[name]).ravel().tolist())
+            if not changes[name]:
+                raise Error(f"{name} is {getattr(self, name)!r}; it must be one or more numbers")
+        return replace(own or Preprocessing(), **changes) if changes else own
+
+    def thresholds(self, head: Head) -> Head:
+        return replace(
+            head,
+            score_threshold=self.threshold or head.score_threshold,
+            iou_threshold=self.iou or head.iou_threshold,
+        )
+
+    def names(self, own: tuple[str, ...], head: Head) -> tuple[str, ...]:
+        """The labels of the classes of `head`."""
+        if self.labels is None:
+            return own if len(own) == head.classes else ()
+        if isinstance(self.labels, str | os.PathLike):
+            labels = tuple(filter(None, map(str.strip, read_text(self.labels).split("\n"))))
+        else:
+            labels = tuple(map(str, self.labels))
+        if head.kind is HeadKind.NONE:
+            raise Error("labels need a head, and none was recognised; name it with --head")
+        if len(labels) != head.classes:
+            raise Error(f"there are {len(labels)} labels, and the model has {head.classes} classes")
+        return labels
+
+    def _given(self, *names: str) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in names if getattr(self, name) is not None}
+
+
+def _numbers(values: Any) -> NDArray[np.float64]:
+    """Empty unless they are an array of numbers that float32 can hold."""
+    try:
+        array = np.asarray(values, np.float64)
+    except (TypeError, ValueError):
+        return np.empty(0)
+    return array if (abs(array) <= np.finfo(np.float32).max).all() else np.empty(0)
+
+
+def _positive(values: Any) -> NDArray[np.float64]:
+    array = _numbers(values)
+    return array if (array > 0).all() else np.empty(0)

@@ -1,0 +1,118 @@
+"""A compiled model: everything that it takes to run one."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import NDArray
+
+from litenpu.config import CONFIGS, Config
+from litenpu.errors import Error
+from litenpu.ir.int8_graph import Graph
+from litenpu.ir.model_io import Interface
+from litenpu.ir.numbers import Int8
+from litenpu.ir.validation import validate
+from litenpu.program import container
+from litenpu.scheduler.result import Schedule
+from litenpu.util.files import PathLike
+from litenpu.util.progress import step
+from litenpu.vision.heads import Head
+from litenpu.vision.preprocessing import Preprocessing
+
+if TYPE_CHECKING:
+    from litenpu.ir.model import Model
+
+UNSAVED = {"saved": False}
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Program:
+    name: str
+    config: Config
+    graph: Graph = field(repr=False)
+    interface: Interface = field(repr=False)
+    macs: int
+    """The model's own multiply-accumulates."""
+    preprocessing: Preprocessing | None = None
+    """If given, the graph's input is a photo's pixels − 128, with this folded in."""
+    head: Head = field(default_factory=Head)
+    labels: tuple[str, ...] = ()
+    keep: tuple[str, ...] = field(default=(), metadata=UNSAVED)
+    """Further tensors of the graph that the accelerator delivers."""
+    source: "Callable[[], Model] | None" = field(default=None, metadata=UNSAVED)
+    """Gives the float model, while that is within reach."""
+
+    @cached_property
+    def schedule(self) -> Schedule:
+        """Files hold no commands, so that they outlive any command format."""
+        from litenpu.scheduler import schedule
+
+        with step(f"Scheduling {self.name}"):
+            return schedule(self.graph, self.config, self.keep)
+
+    def utilisation(self, cycles: int) -> float:
+        return self.macs / (cycles * self.config.macs)
+
+    def check_hardware(self, geometry: Mapping[str, int]) -> None:
+        """Refuse an accelerator of another `Config.geometry`."""
+        differences = [
+            f"{name} is {geometry[name]}, not {value}"
+            for name, value in self.config.geometry.items()
+            if geometry[name] != value
+        ]
+        if differences:
+            raise Error(
+                f"{self.name} is compiled for other hardware ({self.config.name}): "
+                f"in this SoC, {'; '.join(differences)}. "
+                f"`litenpu compile --config {spell(geometry)}` converts it"
+            )
+
+    def save(self, path: PathLike) -> None:
+        _validate(self)  # Never write what `load` would refuse.
+        container.write(path, self)
+
+    def quantise(self, values: NDArray[np.float32]) -> Int8:
+        """The stored input for the model's own values, shaped (channels, height, width)."""
+        if self.preprocessing:
+            stored = self.preprocessing.levels(values) - 128
+        else:
+            tensor = self.graph.tensors[self.graph.input]
+            steps = np.rint(values / tensor.scale[:, None, None])
+            stored = steps + tensor.zero_point[:, None, None]
+        return stored.clip(-128, 127).astype(np.int8, order="C")
+
+    def dequantise(self, maps: Mapping[str, Int8]) -> dict[str, NDArray[np.float32]]:
+        """The real values of tensors that the accelerator wrote."""
+        reals = {}
+        for name, stored in maps.items():
+            tensor = self.graph.tensors[name]
+            steps = stored.astype(np.float32) - tensor.zero_point[:, None, None]
+            reals[name] = steps * tensor.scale[:, None, None]
+        return reals
+
+
+def load(path: PathLike) -> Program:
+    """Read a `.npu` file."""
+    return container.read(path, Program, _validate)
+
+
+def spell(geometry: Mapping[str, int]) -> str:
+    """The `--config` of an accelerator."""
+    changes = {
+        name: [
+            f"{key}={geometry[key]}" for key, own in config.geometry.items() if own != geometry[key]
+        ]
+        for name, config in CONFIGS.items()
+    }
+    nearest = min(changes, key=lambda name: len(changes[name]))
+    return ",".join([nearest, *changes[nearest]])
+
+
+def _validate(program: Program) -> None:
+    validate(program.graph, program.interface, program.head)
+    if len(program.labels) not in (0, program.head.classes):
+        raise Error(f"there are {len(program.labels)} labels for {program.head.classes} classes")
+    if program.preprocessing:
+        program.preprocessing.per_channel(program.interface.input.map_shape[0])

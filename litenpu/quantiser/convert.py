@@ -1,0 +1,161 @@
+"""Turns each float operator into its integer form."""
+
+from collections.abc import Iterator
+from dataclasses import fields
+
+import numpy as np
+
+from litenpu.errors import Error
+from litenpu.ir import float_graph as ops
+from litenpu.ir import int8_graph
+from litenpu.ir.float_eval import argument_of
+from litenpu.ir.float_graph import Network, per_weight
+from litenpu.ir.int8_graph import Graph, Tensor
+from litenpu.ir.numbers import WEIGHT_LIMIT
+from litenpu.quantiser.activations import Finish, argument_encoding, clipped, tabulated
+from litenpu.quantiser.channels import Channels
+from litenpu.quantiser.constraints import choose_encodings, gate_channels
+from litenpu.quantiser.encoding import HIGHEST, LOWEST, Doubles, Encoding, covering
+from litenpu.quantiser.headroom import expected_ranges
+from litenpu.quantiser.pixels import read_pixels
+from litenpu.quantiser.ranges import choose_ranges
+from litenpu.quantiser.statistics import Statistics
+from litenpu.quantiser.weights import SUM_LIMIT, round_weights
+from litenpu.quantiser.windows import convolutions
+from litenpu.vision.heads import Head
+from litenpu.vision.preprocessing import Preprocessing
+
+
+def quantise(
+    network: Network,
+    statistics: Statistics | None,
+    preprocessing: Preprocessing | None = None,
+    head: Head | None = None,
+) -> Graph:
+    """The int8 form of a network, with the same tensor names.
+
+    `statistics` are needed for the tensors whose scale the network does not prescribe. With
+    `preprocessing`, the stored input is the RGB pixel − 128. `head` tells which outputs are scores.
+    """
+    pixels = None
+    if preprocessing:
+        network, statistics, pixels = read_pixels(network, statistics, preprocessing)
+    channels = Channels(network)
+    ranges = choose_ranges(network, channels, statistics, head or Head())
+    encodings = choose_encodings(network, channels, ranges)
+    if pixels:
+        encodings.scale[channels[network.input]] = pixels.scale
+        encodings.zero[channels[network.input]] = pixels.zero
+
+    lowering = _Lowering(network, statistics, channels, encodings)
+    operators = tuple(new for old in network.operators for new in lowering.lower(old))
+    names = [network.input, *(operator.output for operator in network.operators)]
+    tensors = {name: lowering.tensor(name) for name in names}
+    return Graph(tensors, operators, network.input, network.outputs)
+
+
+class _Lowering:
+    def __init__(
+        self,
+        network: Network,
+        statistics: Statistics | None,
+        channels: Channels,
+        encodings: Encoding,
+    ) -> None:
+        self.shapes = network.shapes
+        self.statistics = statistics
+        self.channels = channels
+        self.encodings = encodings
+        self.gates = gate_channels(network, channels)
+
+    def encoding(self, tensor: str) -> Encoding:
+        return self.encodings[self.channels[tensor]]
+
+    def tensor(self, name: str) -> Tensor:
+        encoding = self.encoding(name)
+        return Tensor(self.shapes[name], encoding.scale.astype(np.float32), encoding.store(0))
+
+    def mean(self, tensor: str) -> Doubles:
+        """The average stored value of each channel; without statistics, that of real zero."""
+        summary = self.statistics.tensors.get(tensor) if self.statistics else None
+        return self.encoding(tensor).position(summary.mean if summary else 0).clip(LOWEST, HIGHEST)
+
+    def lower(self, operator: ops.Operator) -> Iterator[int8_graph.Operator]:
+        if isinstance(operator, ops.Conv | ops.ConvTranspose | ops.AveragePool):
+            pieces = convolutions(operator, self.shapes[operator.output])
+            finish = self.finish(pieces[0][0])
+            for conv, part in pieces:
+                yield self.conv(conv, finish, part if len(pieces) > 1 else None)
+        elif isinstance(operator, ops.Add):
+            yield self.add(operator)
+        elif isinstance(operator, ops.Gate):
+            yield self.gate(operator)
+        else:
+            assert isinstance(operator, ops.ROUTING)
+            namesake = getattr(int8_graph, type(operator).__name__)
+            yield namesake(**{f.name: getattr(operator, f.name) for f in fields(operator)})
+
+    def finish(self, operator: ops.Activated) -> Finish:
+        activation, output = operator.activation, self.encoding(operator.output)
+        floor = -WEIGHT_LIMIT if self.gates[self.channels[operator.output]].any() else LOWEST
+        if not activation.function:
+            return clipped(activation, output, floor)
+        if activation.function_scale:
+            argument = covering(*np.vstack(activation.function_scale.bounds))
+        else:
+            name, shape = argument_of(operator.output), self.shapes[operator.output]
+            ranges = expected_ranges(self.statistics, name, shape, np.arange(shape[0]), shared=True)
+            argument = argument_encoding(activation.function, ranges[:, :1], output)
+        return tabulated(activation, argument, output, floor)
+
+    def conv(self, conv: ops.Conv, finish: Finish, part: int8_graph.Part | None) -> int8_graph.Conv:
+        source = self.encoding(conv.inputs[0])
+        columns: list[np.ndarray] = [source.scale, source.zero, self.mean(conv.inputs[0])]
+        scale, zero, mean = (np.asarray(per_weight(conv, c)[..., 0], np.float64) for c in columns)
+        weights = scale * conv.weights.reshape(*conv.weights.shape[:2], -1)
+        bias = conv.bias - (weights * zero).sum(axis=(1, 2))
+        step = None
+        if conv.weight_scale is not None and np.ptp(source.scale) == 0:
+            step = conv.weight_scale * source.scale[0]
+        rounded = round_weights(conv.name, weights, bias, mean[..., 0], step)
+        return int8_graph.Conv(
+            name=conv.name,
+            inputs=conv.inputs,
+            output=conv.output,
+            weights=rounded.weights.reshape(conv.weights.shape),
+            groups=conv.groups,
+            stride=conv.stride,
+            dilation=conv.dilation,
+            padding=conv.padding,
+            pad_value=source.store(conv.outside),
+            requantisation=finish.requantisation(rounded.bias, rounded.step),
+            part=part,
+        )
+
+    def add(self, add: ops.Add) -> int8_graph.Add:
+        sources = [self.encoding(name) for name in add.inputs]
+        weights = add.weights * np.array([source.scale for source in sources])
+        bias = add.bias - (weights * [source.zero for source in sources]).sum(axis=0)
+        mean = np.array([self.mean(name) for name in add.inputs])
+        rounded = round_weights(add.name, weights.T[..., None], bias, mean.T)
+        return int8_graph.Add(
+            name=add.name,
+            inputs=add.inputs,
+            output=add.output,
+            weights=np.ascontiguousarray(rounded.weights[..., 0].T),
+            requantisation=self.finish(add).requantisation(rounded.bias, rounded.step),
+        )
+
+    def gate(self, gate: ops.Gate) -> int8_graph.Gate:
+        source, factor = map(self.encoding, gate.inputs)
+        step = source.scale * factor.scale
+        bias = np.rint(gate.bias / step)
+        if not (np.abs(bias) < SUM_LIMIT).all():
+            raise Error(f"{gate.name}: the bias is so far above the product that it could overflow")
+        return int8_graph.Gate(
+            name=gate.name,
+            inputs=gate.inputs,
+            output=gate.output,
+            zero_point=source.store(0),
+            requantisation=self.finish(gate).requantisation(bias.astype(np.int32), step),
+        )

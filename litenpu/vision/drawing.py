@@ -1,0 +1,91 @@
+"""Boxes drawn on photos."""
+
+import os
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+import numpy as np
+from PIL import Image, ImageDraw, ImageFont
+
+from litenpu.util.text import printable
+from litenpu.vision.heads import Box, Detection, label_of
+from litenpu.vision.images import FORMATS, matplotlib_file, save_image
+
+HUE_STEP = 137
+"""Degrees from one class's colour to the next: the golden angle keeps neighbours apart."""
+FONT = "fonts/ttf/DejaVuSans.ttf"
+"""Pillow's own has no accents."""
+MAY_HIDE = 0.2
+"""The share of another box that a caption may cover."""
+STEM_BYTES = 230
+"""Leaves room, within a file system's 255, for what is added to a photo's name."""
+
+
+def draw_boxes(
+    photo: Image.Image, detections: Iterable[Detection], labels: Sequence[str]
+) -> Image.Image:
+    """A copy of an RGB photo with each box, and its label and score where there is room."""
+    picture = photo.copy()
+    pen = ImageDraw.Draw(picture)
+    line = max(2, round(max(photo.size) / 300))
+    font = ImageFont.truetype(matplotlib_file(FONT), 6 * line)
+    best_first = sorted(detections, key=lambda each: -each.score)
+    for detection in reversed(best_first):
+        x1, y1, x2, y2 = detection.box
+        pen.rectangle((x1, y1, max(x1, x2), max(y1, y2)), outline=_colour(detection), width=line)
+    captions: list[Box] = []
+    for detection in best_first:
+        caption = f" {printable(label_of(detection.class_index, labels))} {detection.score:.2f} "
+        width, height = pen.textlength(caption, font), 8 * line
+        x1, y1, _, y2 = detection.box
+        left = max(0, min(x1, photo.width - width))
+        others = [each.box for each in best_first if each is not detection]
+        for top in (max(0, y1 - height), min(y2, photo.height - height)):
+            place = (left, top, left + width, top + height)
+            if not _hides(place, captions, 0) and not _hides(place, others, MAY_HIDE):
+                captions.append(place)
+                pen.rectangle(place, fill=_colour(detection))
+                pen.text((left, top), caption, fill="black", font=font)
+                break
+    return picture
+
+
+def _colour(detection: Detection) -> str:
+    return f"hsl({(120 + HUE_STEP * detection.class_index) % 360}, 90%, 65%)"
+
+
+def _hides(place: Box, boxes: Sequence[Box], share: float) -> bool:
+    """Whether `place` covers more than that share of any of `boxes`."""
+    corners = np.reshape(boxes, (-1, 4))
+    starts, ends = corners[:, :2], corners[:, 2:]
+    covered = (np.minimum(place[2:], ends) - np.maximum(place[:2], starts)).clip(0)
+    return bool(np.any(covered.prod(1) > share * (ends - starts).prod(1)))
+
+
+class Album:
+    """Saves pictures in a folder, each under a name of its own, and never over an input."""
+
+    def __init__(self, folder: Path, inputs: Iterable[Path]) -> None:
+        self._folder = folder
+        self._taken = {self._identity(path) for path in inputs}
+
+    def add(self, source: Path, picture: Image.Image) -> Path:
+        """Save what was made from the photo `source`."""
+        is_jpeg = source.suffix.lower() in FORMATS["JPEG"]
+        stem = os.fsdecode(os.fsencode(source.stem)[:STEM_BYTES])
+        path = self.name(f"{stem}-boxes", ".jpg" if is_jpeg else ".png")
+        save_image(picture, path, "JPEG" if is_jpeg else "PNG", quality=92, compress_level=3)
+        return path
+
+    def name(self, stem: str, suffix: str) -> Path:
+        """Reserve a file in the folder."""
+        path, copy = self._folder / f"{stem}{suffix}", 1
+        while self._identity(path) in self._taken:
+            copy += 1
+            path = self._folder / f"{stem}-{copy}{suffix}"
+        self._taken.add(self._identity(path))
+        return path
+
+    @staticmethod
+    def _identity(path: Path) -> str:
+        return str(path.resolve()).casefold()  # Some file systems ignore case.

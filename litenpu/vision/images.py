@@ -1,0 +1,162 @@
+"""Finding, reading and saving photos, and fitting them to a model's input."""
+
+import io
+import os
+import warnings
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from importlib.metadata import distribution
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image, ImageOps, UnidentifiedImageError
+
+from litenpu.errors import Error
+from litenpu.util.files import PathLike, explained, write_atomically
+from litenpu.util.progress import say
+from litenpu.vision.heads import Box
+from litenpu.vision.preprocessing import MODES, Preprocessing
+
+FORMATS = {
+    "JPEG": (".jpg", ".jpeg", ".jpe", ".jfif"),
+    "PNG": (".png",),
+    "BMP": (".bmp",),
+    "GIF": (".gif",),
+    "TIFF": (".tif", ".tiff"),
+    "WEBP": (".webp",),
+    "AVIF": (".avif",),
+    "PPM": (".ppm", ".pgm", ".pbm", ".pnm"),
+}
+SUFFIXES = frozenset(suffix for suffixes in FORMATS.values() for suffix in suffixes)
+UNREAD_SUFFIXES = (".heic", ".heif", ".dng", ".jxl")
+"""Photos, not stray files, so nobody should miss that they are left out."""
+
+
+def matplotlib_file(name: str) -> Path:
+    """One of its data files, without the time that importing it takes."""
+    return Path(str(distribution("matplotlib").locate_file(f"matplotlib/mpl-data/{name}")))
+
+
+def sample_photo() -> Path:
+    """The US Navy's public-domain portrait of Grace Hopper, which matplotlib ships."""
+    return matplotlib_file("sample_data/grace_hopper.jpg")
+
+
+def find_images(
+    paths: Iterable[PathLike], suffixes: Collection[str] = SUFFIXES, recursive: bool = False
+) -> list[Path]:
+    """The files among `paths`, and the photos in its folders, which must each hold some."""
+    found = []
+    for path in map(Path, paths):
+        with explained("read", path):
+            if not path.is_dir():
+                path.stat()
+                found.append(path)
+                continue
+            entries = sorted(
+                entry
+                for entry in (path.rglob("*") if recursive else path.iterdir())
+                if not any(part.startswith(".") for part in entry.relative_to(path).parts)
+            )
+            files = [entry for entry in entries if not entry.is_dir()]
+        if unread := [file for file in files if file.suffix.lower() in UNREAD_SUFFIXES]:
+            say(f"warning: passing over {len(unread)} like {unread[0]}; save them as JPEG")
+        photos = [file for file in files if file.suffix.lower() in suffixes]
+        if not photos:
+            hint = "" if recursive or files == entries else "; its subfolders are not searched"
+            raise Error(f"{path} holds no images ({', '.join(FORMATS)}){hint}")
+        found += photos
+    return found
+
+
+def load_image(path: PathLike) -> Image.Image:
+    """The photo in a file, as `upright_rgb` gives it."""
+    with opened(path) as image:
+        return upright_rgb(image)
+
+
+@contextmanager
+def opened(path: PathLike) -> Iterator[Image.Image]:
+    """Whatever goes wrong in decoding it becomes an `Error`."""
+    with _decoding(path), Image.open(path, formats=list(FORMATS)) as image:
+        yield image
+
+
+@contextmanager
+def _decoding(name: PathLike) -> Iterator[None]:
+    with explained("read", name), warnings.catch_warnings(action="ignore"):
+        try:
+            yield
+        except UnidentifiedImageError as error:
+            raise Error(f"{name} is not an image ({', '.join(FORMATS)})") from error
+        except OSError:
+            raise
+        except Exception as error:  # Pillow lets any kind out of a damaged file.
+            raise Error(f"cannot read {name}: {error}") from error
+
+
+def save_image(picture: Image.Image, path: PathLike, kind: str, **options: Any) -> None:
+    """Whole or not at all. `kind` and `options` are Pillow's."""
+    data = io.BytesIO()
+    picture.save(data, kind, **options)
+    write_atomically(path, data.getvalue())
+
+
+def as_photo(image: PathLike | Image.Image) -> Image.Image:
+    if isinstance(image, str | os.PathLike):
+        return load_image(image)
+    if not isinstance(image, Image.Image):
+        raise Error(f"a photo is a path or a Pillow image, not of type {type(image).__name__}")
+    with _decoding("the photo"):
+        return upright_rgb(image)
+
+
+def upright_rgb(image: Image.Image) -> Image.Image:
+    """A photo as a viewer shows it: turned as its EXIF data says, 8-bit RGB, on white."""
+    image = ImageOps.exif_transpose(image)
+    if image.mode == "F":
+        raise ValueError("floating-point pixels have no fixed range; save them as 8 or 16 bits")
+    if image.mode.startswith("I"):  # Pillow would clip 16-bit grey, not scale it.
+        image = Image.fromarray((np.asarray(image).clip(0, 0xFFFF) >> 8).astype(np.uint8))
+    if image.has_transparency_data:
+        white = Image.new("RGBA", image.size, "white")
+        image = Image.alpha_composite(white, image.convert("RGBA"))
+    return image.convert("RGB")
+
+
+@dataclass(frozen=True)
+class Fit:
+    """Where a photo lies in a model's input. Pairs are (x, y)."""
+
+    photo: tuple[int, int]
+    size: tuple[int, int]
+    corner: tuple[int, int]
+
+    @classmethod
+    def of(cls, photo: tuple[int, int], frame: tuple[int, int], resize: str) -> "Fit":
+        if resize == "stretch":
+            return cls(photo, frame, (0, 0))
+        ratio = min(frame[0] / photo[0], frame[1] / photo[1])
+        width, height = (max(1, round(side * ratio)) for side in photo)
+        return cls(photo, (width, height), ((frame[0] - width) // 2, (frame[1] - height) // 2))
+
+    def to_photo(self, box: Box) -> Box:
+        """A box in the input's pixels, in the photo's own, cut off at its edges."""
+        corners = (np.reshape(box, (2, 2)) - self.corner) / self.size
+        x1, y1, x2, y2 = (corners.clip(0, 1) * self.photo).ravel().tolist()
+        return x1, y1, x2, y2
+
+
+def fit(
+    image: Image.Image, shape: tuple[int, int, int], preprocessing: Preprocessing
+) -> tuple[NDArray[np.uint8], Fit]:
+    """The pixels of a photo in the `shape` (channels, height, width) of a model's input."""
+    channels, height, width = shape
+    place = Fit.of(image.size, (width, height), preprocessing.resize)
+    canvas = Image.new("RGB", (width, height), (preprocessing.fill,) * 3)
+    canvas.paste(image.resize(place.size, Image.Resampling.BILINEAR), place.corner)
+    pixels = np.asarray(canvas.convert(MODES[channels])).reshape(height, width, channels)
+    return pixels.transpose(2, 0, 1), place

@@ -1,0 +1,120 @@
+"""The accelerator's CSRs and its interrupt."""
+
+from litex.gen import LiteXModule
+from litex.soc.interconnect.csr import CSRField, CSRStatus, CSRStorage
+from litex.soc.interconnect.csr_eventmanager import EventManager, EventSourcePulse
+from migen import If, Mux, Signal
+
+from litenpu.commands import FORMAT_VERSION, Region
+from litenpu.config import ALIGNMENT, Config
+from litenpu.cores.control.ports import Ports
+from litenpu.registers import COUNTERS, FAULT_MESSAGES, TRACE_DEPTH
+from litenpu.soc.command_words import CommandWords
+
+_ADDRESS = f"Bytes from the start of DRAM, a multiple of {ALIGNMENT}."
+
+_SETTINGS = {
+    "queue_address": f"The first command of the queue. {_ADDRESS}",
+    "queue_length": "Commands in the queue.",
+    **{
+        f"{region.name.lower()}_base": f"Base of the {region.name.lower()} region. {_ADDRESS}"
+        for region in Region
+    },
+    "window_start": f"The first byte that the accelerator may touch. {_ADDRESS}",
+    "window_end": f"The first byte past the window, which also ends with the DRAM. {_ADDRESS}",
+    "cycle_limit": "Accelerator cycles after which a run ends in a timeout; 0 means no limit.",
+    "trace_skip": "Trace entries to drop before the first one kept.",
+    "trace_index": f"Which of the {TRACE_DEPTH} kept entries `trace_entry` shows.",
+}
+
+_RESULTS = {
+    "fault_command": "Index in the queue of the command that caused the fault.",
+    **COUNTERS,
+    "trace_length": "Trace entries that the run made, kept or not.",
+    "trace_entry": "The trace entry that `trace_index` selects.",
+}
+
+
+class Registers(LiteXModule):
+    """Drives `ports.control` from CSRs, and shows `ports.status` in them.
+
+    Every register is one 32-bit word. The accelerator captures the settings at a start.
+    """
+
+    def __init__(self, ports: Ports, config: Config, memory_bytes: int) -> None:
+        self._add_control(ports)
+        self._add_status(ports)
+        for name, meaning in _SETTINGS.items():
+            target = getattr(ports.control, name)
+            value = self._add_storage(name, len(target), meaning)
+            if name == "window_end" and memory_bytes < 1 << len(target):
+                # Addresses past the DRAM would wrap round to its start, outside the window.
+                value = Mux(value > memory_bytes, memory_bytes, value)
+            self.comb += target.eq(value)
+        for name, meaning in _RESULTS.items():
+            source = getattr(ports.status, name)
+            self.comb += self._add_value(name, len(source), meaning).eq(source)
+        self._add_value("format_version", 32, "Version of the command format.", FORMAT_VERSION)
+        # Registers keep their addresses, so a newer one comes last.
+        self._add_geometry(config, [name for name in config.geometry if name != "clock_ratio"])
+        words = CommandWords(ports.status.command_index, ports.control.command_word)
+        self.submodules += words
+        for register in words.csrs:
+            register.description = (
+                "A word of the command that a step runs. Leave it alone while busy."
+            )
+            setattr(self, register.name, register)
+
+        self.ev = EventManager()
+        self.ev.done = EventSourcePulse(name="done", description="A run has ended, well or not.")
+        self.ev.finalize()
+        self.comb += self.ev.done.trigger.eq(ports.status.done)
+        self._add_geometry(config, ["clock_ratio"])
+
+    def _add_geometry(self, config: Config, names: list[str]) -> None:
+        for name in names:
+            self._add_value(
+                name, 32, f"`Config.{name}` of this accelerator.", config.geometry[name]
+            )
+
+    def _add_control(self, ports: Ports) -> None:
+        fields = [
+            CSRField("start", pulse=True, description="Start a run. Ignored while busy."),
+            CSRField("step", description="With `start`: run the `command` words, not the queue."),
+            CSRField("abort", pulse=True, description="End the run once its transfers are over."),
+        ]
+        self.control = CSRStorage(name="control", fields=fields, description="Starts and stops.")
+        self.comb += [getattr(ports.control, field.name).eq(field) for field in fields]
+
+    def _add_status(self, ports: Ports) -> None:
+        faults = [(int(fault), fault.name, words) for fault, words in FAULT_MESSAGES.items()]
+        fields = [
+            busy := CSRField("busy", description="A run is under way."),
+            done := CSRField("done", description="The last run has ended, well or not."),
+            ignored := CSRField("ignored", description="A start came while this run was busy."),
+            fault := CSRField(
+                "fault",
+                size=len(ports.status.fault),
+                offset=8,
+                values=faults,
+                description="Why the last run failed.",
+            ),
+        ]
+        self.status = CSRStatus(name="status", fields=fields, description="The state of the run.")
+        started = Signal()
+        self.comb += [
+            busy.eq(ports.status.busy | ports.control.start),
+            done.eq(started & ~busy),
+            fault.eq(ports.status.fault),
+        ]
+        self.sync += If(ports.control.start, started.eq(1), ignored.eq(ports.status.busy))
+
+    def _add_storage(self, name: str, bits: int, meaning: str) -> Signal:
+        register = CSRStorage(bits, name=name, description=meaning)
+        setattr(self, name, register)
+        return register.storage
+
+    def _add_value(self, name: str, bits: int, meaning: str, constant: int = 0) -> Signal:
+        register = CSRStatus(bits, reset=constant, name=name, description=meaning)
+        setattr(self, name, register)
+        return register.status

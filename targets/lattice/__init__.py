@@ -1,0 +1,1 @@
+"""The open flow for Lattice's ECP5."""

@@ -1,0 +1,86 @@
+"""`bench` and `profile` on the small SoC."""
+
+import json
+from dataclasses import replace
+from functools import partial
+from itertools import pairwise
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+
+import litenpu
+from litenpu.analysis.profiling import timeline
+from litenpu.analysis.profiling.layers import summarise
+from litenpu.commands import COMMAND_BYTES
+from litenpu.compiler import flow
+from litenpu.registers import TRACE_DEPTH
+from litenpu.session import open_backend
+from litenpu.sim.backend import SimBackend
+from support.sketch import Sketch
+from support.socs import SMALL
+
+
+def test_bench_reports_both_modes_and_other_sizes(cli):
+    (row,) = cli("bench yoloface-500k --size 64x32 --config small --step --json").objects
+    assert row["exact"] is True
+    assert row["macs"] == litenpu.compile("yoloface-500k", size=(32, 64), timing=True).macs
+    assert row["macs"] / 128 < row["cycles"] < row["step_cycles"]
+
+
+def test_bench_takes_an_input_that_is_no_photo(cli):
+    assert " yes " in cli("bench fc-392x32 --config small").out
+
+
+def test_bench_notices_one_wrong_byte(cli, npu, monkeypatch):
+    def run(*arguments, **keywords):
+        frame = honest(*arguments, **keywords)
+        ((name, head),) = frame.outputs.items()
+        head = head.copy()
+        head[6, 5, 4] ^= 1
+        return replace(frame, outputs={name: head})
+
+    honest = SimBackend.run
+    monkeypatch.setattr(SimBackend, "run", run)
+    outcome = cli("bench --json", npu)
+    assert (outcome.status, outcome.objects[0]["exact"]) == (1, False)
+    assert "1 of 252 bytes" in outcome.err
+    assert "the first, at (6, 5, 4)" in outcome.err
+
+
+def test_profile_writes_a_table_a_chart_and_a_timeline(cli, npu, detector):
+    layers = cli("profile --json", npu).objects
+    assert [layer["name"] for layer in layers] == list(detector.schedule.layers)
+    assert sum(layer["macs"] for layer in layers) == detector.macs
+    assert Image.open("out/shapes.npu-profile.png").width > 500
+    events = json.loads(Path("out/shapes.npu-timeline.json").read_text())["traceEvents"]
+    slices = [event for event in events if event["ph"] == "X"]
+    assert len(slices) == detector.schedule.length
+    microseconds = sum(layer["cycles"] for layer in layers) / 200
+    assert max(each["ts"] + each["dur"] for each in slices) == pytest.approx(microseconds, rel=0.01)
+
+
+def test_a_trace_of_several_runs_agrees_with_the_counters():
+    sketch = Sketch((8, 5, 7))
+    for _ in range(TRACE_DEPTH // 2 + 50):  # Each convolution makes two entries.
+        sketch.conv(8, weights=np.eye(8).reshape(8, 8, 1, 1))
+    program = sketch.program("long", SMALL)
+    schedule = program.schedule
+    values = program.quantise(flow.noise(program, 0))
+    frame, spans = timeline.record(partial(open_backend, program, "sim"), schedule, values)
+    for own in spans.values():
+        assert all(first.start < first.end < second.start for first, second in pairwise(own))
+
+    layers = summarise(program, spans, frame.cycles)
+
+    def total(name):
+        return sum(getattr(layer, name) for layer in layers)
+
+    counters, beat = frame.counters, program.config.beat_bytes
+    assert total("cycles") == counters["cycles"]
+    assert total("array_cycles") == counters["array_cycles"]
+    assert total("read_bytes") + schedule.length * COMMAND_BYTES == counters["read_beats"] * beat
+    assert total("written_bytes") == counters["write_beats"] * beat
+    waits = counters["load_wait"] + counters["store_wait"]
+    assert total("load_wait") + total("store_wait") == pytest.approx(waits, abs=frame.cycles / 100)

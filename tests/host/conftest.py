@@ -1,3 +1,0 @@
-from support.user import cli, detector, npu
-
-__all__ = ["cli", "detector", "npu"]

@@ -1,0 +1,131 @@
+import io
+import random
+
+import numpy as np
+import pytest
+from PIL import ExifTags, Image
+
+from litenpu import Error
+from litenpu.camera.scenes import scenes_in
+from litenpu.vision.images import FORMATS, Fit, as_photo, find_images, fit, load_image
+from litenpu.vision.preprocessing import Preprocessing
+from support.user import picture
+
+CLEAN = picture(0)[0].crop((0, 0, 96, 80))
+GREY = CLEAN.convert("L")
+DEEP_GREY = Image.fromarray(np.asarray(GREY).astype(np.uint16) * 257)
+
+
+@pytest.mark.parametrize(
+    ("name", "saved", "seen"),
+    [
+        ("grey.png", GREY, GREY),
+        ("grey with alpha.png", GREY.convert("LA"), GREY),
+        ("palette.png", CLEAN.quantize(), CLEAN),
+        ("palette.gif", CLEAN.quantize(), CLEAN),
+        ("alpha.png", CLEAN.convert("RGBA"), CLEAN),
+        ("cmyk.tif", CLEAN.convert("CMYK"), CLEAN),
+        ("deep.png", DEEP_GREY, GREY),
+        ("deep.tiff", DEEP_GREY, GREY),
+        ("deep.pgm", DEEP_GREY, GREY),
+        ("UPPER.BMP", CLEAN, CLEAN),
+        ("été à Zürich.png", CLEAN, CLEAN),
+    ],
+)
+def test_a_photo_gives_what_a_viewer_shows(tmp_path, name, saved, seen):
+    saved.save(tmp_path / name)
+    (path,) = find_images([tmp_path])
+    np.testing.assert_array_equal(load_image(path), seen.convert("RGB"))
+
+
+def test_a_cmyk_jpeg_keeps_its_colours(tmp_path):
+    CLEAN.convert("CMYK").save(tmp_path / "print.jpg", quality=100)
+    np.testing.assert_allclose(load_image(tmp_path / "print.jpg"), np.array(CLEAN, float), atol=4)
+
+
+def test_transparent_pixels_are_white(tmp_path):
+    Image.new("RGBA", (2, 2), (200, 0, 0, 0)).save(tmp_path / "clear.png")
+    assert load_image(tmp_path / "clear.png").getpixel((0, 0)) == (255, 255, 255)
+
+
+@pytest.mark.parametrize("suffix", ["png", "tiff", "webp"])
+@pytest.mark.parametrize(("orientation", "stored"), [(3, "ROTATE_180"), (6, "ROTATE_90")])
+def test_exif_orientation_is_obeyed(tmp_path, suffix, orientation, stored):
+    exif = Image.Exif()
+    exif[ExifTags.Base.Orientation] = orientation
+    path = tmp_path / f"turned.{suffix}"
+    CLEAN.transpose(Image.Transpose[stored]).save(path, exif=exif, lossless=True)
+    np.testing.assert_array_equal(load_image(path), CLEAN)
+
+
+@pytest.mark.parametrize("resize", ["stretch", "letterbox"])
+@pytest.mark.parametrize("size", [(1, 1), (5000, 1), (8660, 5774)])
+def test_any_size_fits(size, resize):
+    pixels, place = fit(
+        Image.new("RGB", size, (9, 8, 7)), (3, 32, 48), Preprocessing(resize=resize)
+    )
+    assert pixels.shape == (3, 32, 48)
+    assert pixels[:, 15, 24].tolist() == [9, 8, 7]
+    assert place.to_photo((-5, -5, 60, 60)) == (0, 0, *size)
+
+
+def test_a_letterbox_is_centred_and_boxes_come_back():
+    white = Image.new("RGB", (200, 100), "white")
+    pixels, place = fit(white, (1, 40, 40), Preprocessing(resize="letterbox"))
+    assert pixels[0, :, 7].tolist() == [114] * 10 + [255] * 20 + [114] * 10
+    assert place == Fit((200, 100), (40, 20), (0, 10))
+    assert place.to_photo((10, 15, 20, 25)) == (50, 25, 100, 75)
+
+
+def test_stray_files_in_a_folder_are_passed_over(tmp_path):
+    for name in ("b.JPG", "a.png", "notes.txt", "Thumbs.db", "._a.png", ".DS_Store"):
+        (tmp_path / name).touch()
+    (tmp_path / "folder.png").mkdir()
+    assert [path.name for path in find_images([tmp_path])] == ["a.png", "b.JPG"]
+
+
+def test_a_phones_photos_are_not_passed_over_in_silence(tmp_path, capsys):
+    for name in ("a.png", "IMG_1.HEIC", "IMG_2.HEIC"):
+        (tmp_path / name).touch()
+    assert len(find_images([tmp_path])) == 1
+    assert f"passing over 2 like {tmp_path}/IMG_1.HEIC" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("kind", FORMATS)
+def test_a_damaged_photo_loads_or_is_refused_by_name(tmp_path, kind):
+    data, rng, path = io.BytesIO(), random.Random(kind), tmp_path / "photo"
+    CLEAN.resize((16, 16)).save(data, kind)
+    refused = 0
+    for _ in range(60):
+        damaged = bytearray(data.getvalue())
+        damaged[rng.randrange(min(len(damaged), 200))] ^= 1 << rng.randrange(8)
+        path.write_bytes(damaged[: rng.choice([None, rng.randrange(len(damaged))])])
+        try:
+            load_image(path)
+        except Error as error:
+            assert str(path) in str(error)
+            refused += 1
+    assert refused
+
+
+@pytest.mark.parametrize(
+    ("photo", "cause"),
+    [(np.asarray(CLEAN), "not of type ndarray"), (GREY.convert("F"), "floating-point pixels")],
+)
+def test_what_is_no_photo_is_refused(photo, cause):
+    with pytest.raises(Error, match=cause):
+        as_photo(photo)
+
+
+@pytest.mark.parametrize("kind", ["GIF", "PNG", "WEBP"])
+def test_an_animation_cut_short_loads_or_is_refused_by_name(tmp_path, kind):
+    first, *rest = (Image.new("RGB", (2, 2), colour) for colour in ("red", "lime", "blue"))
+    first.save(path := tmp_path / "animation", kind, save_all=True, append_images=rest)
+    data = path.read_bytes()
+    assert len(scenes_in(path)) == 3
+    for length in range(len(data)):
+        path.write_bytes(data[:length])
+        try:
+            scenes_in(path)
+        except Error as error:
+            assert str(path) in str(error)
