@@ -190,14 +190,14 @@ def _in_npu(core: Module) -> Any:
 
 
 @cache
-def definition(config: Config, packed: bool) -> block.Definition:
+def definition(config: Config) -> block.Definition:
     core = Core(config)
     return block.define(core, "litenpu_core", core.ports.signals())
 
 
 def verilog(config: Config) -> str:
     """The modules that `Accelerator` places; the top one is `litenpu_core`."""
-    return "".join(text for _, text in sorted(definition(config, config.packed).sources.items()))
+    return "".join(text for _, text in sorted(definition(config.gateware).sources.items()))
 
 
 class Accelerator(LiteXModule):
@@ -210,4 +210,4 @@ class Accelerator(LiteXModule):
     def __init__(self, config: Config) -> None:
         self.ports = Ports(config)
         signals = list(self.ports.signals().values())
-        self.specials += block.Placed(definition(config, config.packed), signals)
+        self.specials += block.Placed(definition(config.gateware), signals)

@@ -1,6 +1,6 @@
 """The size of an accelerator. The gateware and the compiler both derive everything from it."""
 
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, replace
 
 from litenpu import clocks
 from litenpu.errors import Error
@@ -11,12 +11,24 @@ PIXEL_BYTES = 4
 ALIGNMENT = 64
 """Every base address and buffer in memory is a multiple of this many bytes."""
 
+GEOMETRY = (
+    "pixels",
+    "channels",
+    "banks",
+    "bank_depth",
+    "weight_depth",
+    "beat_vectors",
+    "clock_ratio",
+)
+"""The fields of `Config` on which a program and the hardware that runs it must agree."""
+
 
 @dataclass(frozen=True, kw_only=True)
 class Config:
     """An array of `pixels` × `channels` × `channels` multipliers, and its buffers.
 
-    A *vector* is `channels` bytes: one pixel of one *plane* of a map.
+    A *vector* is `channels` bytes: one pixel of one *plane* of a map. Beyond the `GEOMETRY`,
+    `packed` concerns only the gateware, and `beat_cycles` only the compiler.
     """
 
     name: str = field(default="custom", compare=False)
@@ -34,16 +46,17 @@ class Config:
     """Vectors that the DMA moves in a cycle."""
     clock_ratio: int = 1
     """Cycles of the DSPs in one of the accelerator's. With 2, they work on two output planes."""
-    packed: bool = field(default=True, compare=False)
+    packed: bool = True
     """Two products in each multiplier, for parts with 25×18 DSPs. Programs run on either kind."""
-    beat_cycles: float = field(default=clocks.beat_cycles(), compare=False, repr=False)
-    """Cycles that memory takes for a beat; by default, the ZC706's. It steers only the compiler."""
+    beat_cycles: float | None = None
+    """Cycles that memory takes for a beat. Unset, it is a remote SoC's own, or else the ZC706's."""
 
     def __post_init__(self) -> None:
         for name, value in self.geometry.items():
             if not isinstance(value, int):
                 raise Error(f"Config.{name} is {value!r}; it must be an int")
-        if not (isinstance(self.beat_cycles, int | float) and 1 <= self.beat_cycles <= 10_000):
+        beat = self.planned_beat_cycles
+        if not (isinstance(beat, int | float) and 1 <= beat <= 10_000):
             raise Error(f"Config.beat_cycles is {self.beat_cycles!r}; it can be 1 to 10,000")
         limits = {
             "clock_ratio": (1, 2),
@@ -90,8 +103,18 @@ class Config:
 
     @property
     def geometry(self) -> dict[str, int]:
-        """What a program and the hardware that runs it must agree on."""
-        return {f.name: getattr(self, f.name) for f in fields(self) if f.compare}
+        return {name: getattr(self, name) for name in GEOMETRY}
+
+    @property
+    def gateware(self) -> "Config":
+        """Without what changes no Verilog, so that equal hardware is built once."""
+        name = next((n for n, one in CONFIGS.items() if one.geometry == self.geometry), "custom")
+        return replace(self, name=name, beat_cycles=None)
+
+    @property
+    def planned_beat_cycles(self) -> float:
+        """The speed of memory for which the compiler plans."""
+        return clocks.beat_cycles() if self.beat_cycles is None else self.beat_cycles
 
 
 CONFIGS = {
@@ -131,11 +154,6 @@ CONFIGS |= {
     for name in ("xc7z100", "xc7z045")
 }
 DEFAULT_CONFIG = "xc7z100"
-
-
-def named(config: Config) -> Config:
-    """With the name that its geometry has, or "custom"."""
-    return replace(config, name=next((n for n, one in CONFIGS.items() if one == config), "custom"))
 
 
 def get_config(config: Config | str) -> Config:

@@ -16,7 +16,6 @@ from importlib.metadata import version
 from importlib.resources import files
 from pathlib import Path
 
-from litenpu.config import named
 from litenpu.firmware.headers import headers
 from litenpu.sim.cache import Inputs, cached, final_place, plain_name
 from litenpu.sim.system import System
@@ -76,7 +75,7 @@ def build(system: System, trace: bool = False) -> Build:
     """Build whatever the cache lacks. With `trace`, the model can write a waveform."""
     require("verilator", "g++", "make", "riscv64-unknown-elf-gcc", "setpriv")
     # The name goes into the Verilog, a C string and the csr.csv.
-    system = replace(system, config=named(system.config))
+    system = replace(system, config=system.config.gateware)
     design = _design(system)
     bios = _bios(design, system)
     return Build(_model(design, system, trace) / "model.so", bios, design / "csr.csv")

@@ -16,7 +16,6 @@ from litex.soc.integration.soc_core import SoCCore
 from litex_boards.platforms.radiona_ulx3s import Platform
 from migen import ClockDomain, Signal
 
-from litenpu.cli import guarded
 from litenpu.clocks import beat_cycles
 from litenpu.config import CONFIGS
 from litenpu.errors import Error
@@ -30,6 +29,7 @@ from litenpu.targets.common import (
     write_project,
 )
 from litenpu.targets.lattice import trellis
+from litenpu.util.exits import guarded
 from litenpu.util.tools import require
 
 SYS_CLK_FREQ = 50_000_000

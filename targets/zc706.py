@@ -1,7 +1,6 @@
 """LiteNPU on the Xilinx ZC706. Without Vivado, --build reports the fit with Yosys instead."""
 
 import argparse
-import shlex
 import sys
 from dataclasses import replace
 from pathlib import Path
@@ -18,9 +17,8 @@ from litex.soc.integration.soc_core import SoCCore
 from migen import ClockDomain, Instance, Signal
 from migen.genlib.resetsync import AsyncResetSynchronizer
 
-from litenpu.cli import guarded
 from litenpu.clocks import NPU_CLK_FREQ, SYS_CLK_FREQ
-from litenpu.config import get_config, named
+from litenpu.config import get_config
 from litenpu.errors import Error
 from litenpu.firmware.zynq import compile_driver
 from litenpu.soc.npu import add_npu
@@ -34,11 +32,10 @@ from litenpu.targets.common import (
 )
 from litenpu.targets.xilinx import constraints, jtag, vivado, zynq
 from litenpu.targets.xilinx.camera import add_fmc_camera
-from litenpu.targets.xilinx.fit import Fit
 from litenpu.targets.xilinx.parts import DEFAULT_PART, PARTS
-from litenpu.targets.xilinx.synthesis import synthesise
+from litenpu.targets.xilinx.report import report_fit
 from litenpu.targets.xilinx.zc706_platform import BANKS, Platform
-from litenpu.util.files import write_atomically
+from litenpu.util.exits import guarded
 from litenpu.util.progress import say
 from litenpu.util.tools import require
 
@@ -125,7 +122,7 @@ class BaseSoC(SoCCore):
         )
         size = zynq.DRAM_BYTES if self.has_arm else None
         add_dram(self, self.ddrphy, MT8JTF12864(sys_clk_freq, "1:4"), l2_size, size=size)
-        config = named(replace(get_config(variant), clock_ratio=clock_ratio))
+        config = replace(get_config(variant), clock_ratio=clock_ratio).gateware
         add_npu(self, config, clock_domain="npu", clk_freq=npu_clk_freq, dsp_clock_domain="dsp")
         if with_camera:
             add_fmc_camera(self)
@@ -137,22 +134,6 @@ class BaseSoC(SoCCore):
                 clock = vivado.Clock("jtag", phy.cd_jtag.clk, jtag.TCK_FREQ)
                 platform.add_period_constraint(clock.signal, 1e9 / clock.frequency)
                 platform.toolchain.name_clock(clock)
-
-
-def report_fit(builder: Builder) -> None:
-    soc, gateware = builder.soc, Path(builder.gateware_dir)
-    sources = [Path(source) for source, *_ in soc.platform.sources]
-    if soc.has_arm:
-        sources.append(gateware / "ps7_ports.v")
-        write_atomically(sources[-1], zynq.black_box(soc))
-    config = soc.npu.config
-    measured = synthesise(sources, soc.build_name, gateware, dsp_clock=config.clock_ratio > 1)
-    fit = Fit(soc.platform.part, config, measured)
-    write_atomically(Path(builder.output_dir, "fit.json"), fit.json())
-    print(fit.table())
-    command = shlex.join([*sys.orig_argv, "--toolchain", "vivado"])
-    print(f"\nNo bitstream was made. With Vivado on the path, this makes one:\n  {command}")
-    fit.insist()
 
 
 def build(builder: Builder, toolchain: str, vivado_options: dict[str, Any]) -> None:

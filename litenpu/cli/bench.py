@@ -9,7 +9,7 @@ from typing import Any
 
 from litenpu import compiler, zoo
 from litenpu.analysis.benchmarks import GOALS, NETWORKS, Goal, measure
-from litenpu.cli import complain, flags
+from litenpu.cli import flags
 from litenpu.clocks import milliseconds
 from litenpu.compiler import flow
 from litenpu.config import DEFAULT_CONFIG, get_config
@@ -17,6 +17,7 @@ from litenpu.device.backend import Mode
 from litenpu.errors import Error
 from litenpu.program import Program
 from litenpu.session import open_backend
+from litenpu.util.exits import complain
 from litenpu.util.text import printable
 
 INPUT_SEED = 100

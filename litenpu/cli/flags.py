@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import Any
 
 from litenpu import compiler
-from litenpu.clocks import NPU_CLK_FREQ, beat_cycles
+from litenpu.clocks import NPU_CLK_FREQ
 from litenpu.compiler.options import HEADS, Options
-from litenpu.config import CONFIGS, DEFAULT_CONFIG, Config, get_config
+from litenpu.config import CONFIGS, DEFAULT_CONFIG, GEOMETRY, Config, get_config
 from litenpu.device.backend import BACKENDS, DEFAULT_BACKEND
 from litenpu.device.link import CSR_CSV, PORT, AddressMap
 from litenpu.errors import Error
@@ -150,13 +150,9 @@ def config_from(arguments: argparse.Namespace) -> Config | None:
         return arguments.config
     config = arguments.config or _remote_config(arguments)
     hundred = _remote_constants(arguments).get("npu_cycles_for_100_beats")
-    return (
-        replace(config, beat_cycles=hundred / 100) if hundred and not _is_tuned(config) else config
-    )
-
-
-def _is_tuned(config: Config) -> bool:
-    return config.beat_cycles != beat_cycles()
+    if hundred and config.beat_cycles is None:
+        return replace(config, beat_cycles=hundred / 100)
+    return config
 
 
 def _remote_constants(arguments: argparse.Namespace) -> dict[str, int]:
@@ -167,8 +163,7 @@ def _remote_config(arguments: argparse.Namespace) -> Config:
     from litenpu.remote import RemoteLink
 
     with RemoteLink(**remote_options(arguments)) as link:
-        names = get_config(DEFAULT_CONFIG).geometry
-        geometry: dict[str, Any] = {name: link.get(name) for name in names}
+        geometry: dict[str, Any] = {name: link.get(name) for name in GEOMETRY}
     try:
         return Config(name=spell(geometry), **geometry)
     except Error as error:
@@ -198,7 +193,7 @@ def program_from(arguments: argparse.Namespace, **more: Any) -> Program:
     program = compiler.prepare(model, arguments.calibrate, None, options)
     if wanted:
         program.check_hardware(wanted.geometry)
-    if wanted and _is_tuned(wanted):
+    if wanted and wanted.beat_cycles is not None:
         program = replace(program, config=replace(program.config, beat_cycles=wanted.beat_cycles))
     return program
 

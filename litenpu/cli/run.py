@@ -10,11 +10,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from litenpu import compiler
-from litenpu.cli import complain, flags
+from litenpu.cli import flags
 from litenpu.clocks import NPU_CLK_FREQ, SYS_CLK_FREQ, duration, milliseconds
 from litenpu.device.backend import Mode
 from litenpu.errors import Error
 from litenpu.session import Result, Session, require_photos
+from litenpu.util.exits import complain
 from litenpu.util.files import require_writable
 from litenpu.util.progress import say
 from litenpu.util.text import printable, table

@@ -64,7 +64,7 @@ def job(config: Config, command: Command) -> Job:
     elif command.opcode == Opcode.LOAD_IMAGE:
         steps = image_fold.span(config) // (1 + command.fold_by_two)
     beats = command.total_beats
-    memory = beats * config.beat_cycles + (command.planes - 1) * PLANE_OVERHEAD
+    memory = beats * config.planned_beat_cycles + (command.planes - 1) * PLANE_OVERHEAD
     work = max(memory, beats * steps)
     uses_port = command.opcode not in (Opcode.LOAD_WEIGHTS, Opcode.LOAD_TABLE)
     return Job(TRANSFER_OVERHEAD, work, memory / work, beats * steps * uses_port / work)
@@ -72,7 +72,7 @@ def job(config: Config, command: Command) -> Job:
 
 def estimate(config: Config, commands: list[Command]) -> int:
     """Plays the program from event to event."""
-    fetch_cycles = max(FETCH_CYCLES, COMMAND_BYTES / config.beat_bytes * config.beat_cycles)
+    fetch_cycles = max(FETCH_CYCLES, COMMAND_BYTES / config.beat_bytes * config.planned_beat_cycles)
     queues = {unit: deque[tuple[float, Command]]() for unit in Unit}
     for index, command in enumerate(commands):
         queues[command.unit].append((FIRST_FETCH + (index + 1) * fetch_cycles, command))

@@ -118,7 +118,7 @@ class Tiler:
         """Few commands if the weights load well ahead of the array; else a steady flow."""
         whole, config, at_once = self.layer.whole, self.config, self._at_once
         groups = ceil_div(len(whole.rows) * len(whole.columns), config.pixels)
-        word_cycles = at_once * config.beat_cycles * config.channels / config.beat_vectors
+        word_cycles = at_once * config.planned_beat_cycles * config.channels / config.beat_vectors
         share = config.weight_bytes // (2 if groups > 1.5 * word_cycles else 4)
         steps = ceil_div(len(whole.planes), at_once)
         count = ceil_div(steps, max(1, share // (at_once * self._plane_bytes)))
@@ -189,7 +189,7 @@ class Tiler:
             steps = maps * planes * rows * ceil_div(columns, config.beat_vectors)
             overhead = _count(stage) * cost.TRANSFER_OVERHEAD
             overhead += planes * _count(stage[1:]) * cost.PLANE_OVERHEAD
-            return maps * overhead + steps * max(1, config.beat_cycles / per_beat), steps
+            return maps * overhead + steps * max(1, config.planned_beat_cycles / per_beat), steps
 
         fold = self.layer.inputs[0].map.fold
         per_beat = image_fold.span(config) // fold.step if fold else 1
@@ -197,7 +197,11 @@ class Tiler:
         storing, store_steps = transfers(stages[0], self.stored)
         weight_bytes = self._plane_bytes * len(self.layer.whole.planes)
         reloads = _count(stages[0][1:]) if weight_bytes > config.weight_bytes else 0
-        memory = loading + storing + reloads * weight_bytes / config.beat_bytes * config.beat_cycles
+        memory = (
+            loading
+            + storing
+            + reloads * weight_bytes / config.beat_bytes * config.planned_beat_cycles
+        )
         exposed = loading / (_count(stages[-1]) if tiling.sources > 1 else 1)
         exposed += storing / (_count(stages[0]) if tiling.targets > 1 else 1)
         return max(

@@ -1,19 +1,17 @@
-"""Imports run one way, in the order that docs/contributing.md gives."""
+"""The tree is as docs/contributing.md gives it: imports run one way, and folders stay small."""
 
 import ast
 import re
 from collections import defaultdict
-from graphlib import TopologicalSorter
+
+import pytest
 
 from support.user import ROOT
 
-ORDER = re.findall(r"(?m)^\| `(\w+)/` \| `litenpu", (ROOT / "docs/contributing.md").read_text())
-SIMULATOR_USERS = {"cli", "session"}
-
-
-def part_of(module):
-    """A folder of the page's table, or else a module or a folder of litenpu/."""
-    return module.split(".")[1]
+PAGE = (ROOT / "docs/contributing.md").read_text()
+ORDER = re.findall(r"(?m)^\| `(?:litenpu/)?(\w+)(?:/|\.py)` \|", PAGE)
+TOP_FOLDERS = ("litenpu", "cores", "firmware", "sim", "soc", "targets")
+ENTRIES = {"__init__", "__main__"}
 
 
 def imported(node):
@@ -29,29 +27,29 @@ def imported(node):
 
 def dependencies():
     found = defaultdict(set)
-    for folder in ORDER:
+    for folder in TOP_FOLDERS:
         for path in (ROOT / folder).rglob("*.py"):
             inner = path.relative_to(ROOT / folder).with_suffix("").parts[0]
             part = inner if folder == "litenpu" else folder
             modules = imported(ast.parse(path.read_text()))
-            found[part] |= {part_of(name) for name in modules if name.startswith("litenpu.")}
-            found[part].discard(part)
-    return found
+            found[part] |= {name.split(".")[1] for name in modules if name.startswith("litenpu.")}
+    return {part: others for part, others in found.items() if part not in ENTRIES}
 
 
-def test_imports_run_down_the_table():
-    def row(part):
-        return ORDER.index(part if part in ORDER else "litenpu")
+def test_the_page_lists_every_part():
+    assert sorted(ORDER) == sorted(dependencies())
 
-    upwards = {
+
+def test_each_part_imports_only_those_above_it():
+    against = {
         (part, other)
         for part, others in dependencies().items()
         for other in others
-        if row(other) < row(part)
+        if ORDER.index(other) > ORDER.index(part)
     }
-    assert upwards == {(part, "sim") for part in SIMULATOR_USERS}
+    assert against == set()
 
 
-def test_no_imports_form_a_cycle():
-    order = list(TopologicalSorter(dependencies()).static_order())
-    assert order.index("graph") < order.index("scheduler") < order.index("targets")
+@pytest.mark.parametrize("folder", ["litenpu", "cores"])
+def test_at_most_a_dozen_files_lie_loose(folder):
+    assert len(list((ROOT / folder).glob("*.py"))) <= 12
