@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 from litenpu.errors import Error
 
 ORDERS = ("rgb", "bgr")
-RESIZES = ("stretch", "letterbox")
+RESIZES = ("stretch", "letterbox", "corner", "crop")
 MODES = {1: "L", 3: "RGB"}
 """Pillow's, by the number of channels of a model's input."""
 
