@@ -10,7 +10,6 @@ from PIL import Image
 
 from litenpu.camera.scenes import Scene, pictures, scenes_in
 from litenpu.camera.table import read_table, upload_table
-from litenpu.cli import complain
 from litenpu.cli.run import describe, in_words
 from litenpu.errors import Error
 from litenpu.program import Program
@@ -19,6 +18,7 @@ from litenpu.session import Result, require_photos
 from litenpu.sim.camera import CameraMachine
 from litenpu.sim.ov5640 import OV5640
 from litenpu.sim.playback import Sighting, play
+from litenpu.util.exits import complain
 from litenpu.util.files import require_writable
 from litenpu.util.progress import say, step
 from litenpu.vision import images
