@@ -22,11 +22,14 @@ class Samples:
     def __init__(self, calibration: Calibration) -> None:
         self.photos: list[Path | Image.Image] = []
         self.arrays: list[NDArray[np.float32]] = []
+        self.class_names: tuple[str, ...] = ()
+        """The subfolders, sorted, if all the photos lie in two or more of one given folder."""
         if isinstance(calibration, np.ndarray):  # A batch.
             calibration = np.atleast_1d(calibration)[:, None]
         elif isinstance(calibration, str | os.PathLike) or not isinstance(calibration, Iterable):
             calibration = [calibration]
-        for sample in calibration:
+        given = list(calibration)
+        for sample in given:
             if isinstance(sample, str | os.PathLike):
                 self._add_files(sample)
             elif isinstance(sample, Image.Image):
@@ -35,12 +38,24 @@ class Samples:
                 self.arrays.append(as_reals(sample))
         if not self.photos and not self.arrays:
             raise Error("calibration needs at least one sample")
+        if len(given) == 1 and isinstance(given[0], str | os.PathLike):
+            self.class_names = _subfolders(Path(given[0]), self.photos)
+
+    @property
+    def class_folders(self) -> bool:
+        return bool(self.class_names)
 
     def maps(
         self, port: Port, preprocessing: Preprocessing | None
     ) -> Iterator[NDArray[np.float32]]:
-        """Each sample as the map that enters the network."""
-        for sample in track([*self.arrays, *self.photos], "Calibrating"):
+        """The maps to calibrate on."""
+        yield from track(self.originals(port, preprocessing), "Calibrating")
+
+    def originals(
+        self, port: Port, preprocessing: Preprocessing | None
+    ) -> Iterator[NDArray[np.float32]]:
+        """Each sample, unchanged, as the map that enters the network."""
+        for sample in [*self.arrays, *self.photos]:
             if isinstance(sample, np.ndarray):
                 yield port.to_map(sample)
             else:
@@ -60,6 +75,12 @@ class Samples:
         self.photos += photos
         if not photos:  # Beside photos, an array is a stray file.
             self.arrays += map(_read_array, found)
+
+
+def _subfolders(folder: Path, photos: list[Path | Image.Image]) -> tuple[str, ...]:
+    places = [photo.relative_to(folder).parts for photo in photos if isinstance(photo, Path)]
+    names = sorted({parts[0] for parts in places if len(parts) > 1})
+    return tuple(names) if len(names) > 1 and all(len(parts) > 1 for parts in places) else ()
 
 
 def _read_array(path: Path) -> NDArray[np.float32]:
