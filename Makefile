@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 SUBPACKAGES := cores firmware sim soc targets
 SYSTEM_PACKAGES := g++ gcc-arm-none-eabi gcc-riscv64-unknown-elf libnewlib-dev \
-	make python3-venv verilator yosys z3 zlib1g-dev
+	make openocd python3-venv verilator yosys z3 zlib1g-dev
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 
 .PHONY: run test sweep coverage mutations accuracy lint setup system-packages
