@@ -6,6 +6,7 @@ import warnings
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from fractions import Fraction
 from importlib.metadata import distribution
 from pathlib import Path
 from typing import Any
@@ -33,6 +34,8 @@ FORMATS = {
 SUFFIXES = frozenset(suffix for suffixes in FORMATS.values() for suffix in suffixes)
 UNREAD_SUFFIXES = (".heic", ".heif", ".dng", ".jxl")
 """Photos, not stray files, so nobody should miss that they are left out."""
+CROP_SHARE = 0.875
+"""How much of a photo's limiting side a centre crop keeps: ImageNet's 224 of 256."""
 
 
 def matplotlib_file(name: str) -> Path:
@@ -129,7 +132,7 @@ def upright_rgb(image: Image.Image) -> Image.Image:
 
 @dataclass(frozen=True)
 class Fit:
-    """Where a photo lies in a model's input. Pairs are (x, y)."""
+    """Where a photo lies in a model's input, which a cropped one overhangs. Pairs are (x, y)."""
 
     photo: tuple[int, int]
     size: tuple[int, int]
@@ -139,9 +142,20 @@ class Fit:
     def of(cls, photo: tuple[int, int], frame: tuple[int, int], resize: str) -> "Fit":
         if resize == "stretch":
             return cls(photo, frame, (0, 0))
+        if resize == "crop":
+            return cls._cropped(photo, frame)
         ratio = min(frame[0] / photo[0], frame[1] / photo[1])
         width, height = (max(1, round(side * ratio)) for side in photo)
-        return cls(photo, (width, height), ((frame[0] - width) // 2, (frame[1] - height) // 2))
+        centred = ((frame[0] - width) // 2, (frame[1] - height) // 2)
+        return cls(photo, (width, height), (0, 0) if resize == "corner" else centred)
+
+    @classmethod
+    def _cropped(cls, photo: tuple[int, int], frame: tuple[int, int]) -> "Fit":
+        """Rounded as torchvision's Resize and CenterCrop do."""
+        ratio = max(Fraction(int(frame[axis] / CROP_SHARE), photo[axis]) for axis in (0, 1))
+        width, height = (int(side * ratio) for side in photo)
+        corner = (round((frame[0] - width) / 2), round((frame[1] - height) / 2))
+        return cls(photo, (width, height), corner)
 
     def to_photo(self, box: Box) -> Box:
         """A box in the input's pixels, in the photo's own, cut off at its edges."""
@@ -157,6 +171,11 @@ def fit(
     channels, height, width = shape
     place = Fit.of(image.size, (width, height), preprocessing.resize)
     canvas = Image.new("RGB", (width, height), (preprocessing.fill,) * 3)
-    canvas.paste(image.resize(place.size, Image.Resampling.BILINEAR), place.corner)
+    # Only what shows is scaled: all of a cropped strip could take gigabytes.
+    shown = np.clip([place.corner, np.add(place.corner, place.size)], 0, (width, height))
+    source = (shown - place.corner) * place.photo / place.size
+    (left, top), (right, bottom) = shown.tolist()
+    size, box = (right - left, bottom - top), tuple(source.ravel().tolist())
+    canvas.paste(image.resize(size, Image.Resampling.BILINEAR, box), (left, top))
     pixels = np.asarray(canvas.convert(MODES[channels])).reshape(height, width, channels)
     return pixels.transpose(2, 0, 1), place

@@ -77,6 +77,37 @@ def test_a_letterbox_is_centred_and_boxes_come_back():
     assert place.to_photo((10, 15, 20, 25)) == (50, 25, 100, 75)
 
 
+def test_a_corner_letterbox_has_its_bars_below_and_to_the_right():
+    white = Image.new("RGB", (200, 100), "white")
+    pixels, place = fit(white, (1, 40, 40), Preprocessing(resize="corner"))
+    assert pixels[0, :, 7].tolist() == [255] * 20 + [114] * 20
+    assert place.to_photo((10, 5, 20, 30)) == (50, 25, 100, 100)
+
+
+@pytest.mark.parametrize(
+    ("size", "scaled", "corner"),
+    [
+        ((500, 375), (341, 256), (58, 16)),
+        ((333, 500), (256, 384), (16, 80)),
+        ((100, 67), (382, 256), (79, 16)),
+    ],
+)
+def test_a_crop_is_torchvisions_resize_to_256_and_centre_crop_to_224(size, scaled, corner):
+    photo = Image.fromarray(np.random.default_rng(0).integers(0, 256, (*size[::-1], 3), np.uint8))
+    pixels, place = fit(photo, (3, 224, 224), Preprocessing(resize="crop"))
+    left, top = corner
+    wanted = photo.resize(scaled, Image.Resampling.BILINEAR).crop((*corner, left + 224, top + 224))
+    np.testing.assert_allclose(pixels.transpose(1, 2, 0), np.asarray(wanted, float), atol=1)
+    shown = np.array([left, top, left + 224, top + 224]) * (size * 2) / (scaled * 2)
+    np.testing.assert_allclose(place.to_photo((0, 0, 224, 224)), shown)
+
+
+@pytest.mark.parametrize("size", [(1, 1), (500_000, 1), (1, 500_000), (100, 100)])
+def test_a_crop_fills_an_input_of_any_shape(size):
+    photo = Image.new("L", size, 9).convert("RGB")
+    assert (fit(photo, (3, 140, 280), Preprocessing(resize="crop"))[0] == 9).all()
+
+
 def test_stray_files_in_a_folder_are_passed_over(tmp_path):
     for name in ("b.JPG", "a.png", "notes.txt", "Thumbs.db", "._a.png", ".DS_Store"):
         (tmp_path / name).touch()
