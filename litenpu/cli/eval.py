@@ -84,7 +84,7 @@ def _show_layers(program: Program, samples: Samples, as_json: bool) -> None:
     assert program.source
     if samples.photos:
         require_photos(program)
-    maps = samples.maps(program.interface.input, program.preprocessing)
+    maps = samples.originals(program.interface.input, program.preprocessing)
     rows = [["tensor", "SNR dB", "own SNR dB", "clipped %"]]
     for name, report in compare_layers(program, program.source().network, maps).items():
         total, own = report.total.decibels, report.own.decibels
