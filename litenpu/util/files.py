@@ -2,8 +2,9 @@
 
 import os
 import secrets
+import stat
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from platformdirs import user_cache_path
@@ -37,6 +38,16 @@ def require_writable(folder: Path) -> None:
         raise Error(f"cannot write in {folder}: {nearest.absolute()} is read-only")
 
 
+def is_read_only(path: PathLike) -> bool:
+    """True of a file that is marked so even for root, whom the system would not stop."""
+    return os.path.exists(path) and not (os.stat(path).st_mode & 0o222 and os.access(path, os.W_OK))
+
+
+def require_replaceable(path: PathLike) -> None:
+    if is_read_only(path):
+        raise Error(f"cannot write {path}: it is read-only")
+
+
 def cache_folder(name: str) -> Path:
     """A folder in the user's cache, or under `LITENPU_CACHE`. It is created if need be."""
     root = os.environ.get("LITENPU_CACHE") or user_cache_path("litenpu")
@@ -61,16 +72,28 @@ def read_text(path: PathLike) -> str:
 
 
 def write_atomically(path: PathLike, data: bytes | str) -> None:
-    """Afterwards `path` holds all of `data`, or what it held before."""
+    """Afterwards `path` holds all of `data`, or what it held before. Its permissions stay."""
     target = Path(os.path.realpath(path))
     content = data.encode() if isinstance(data, str) else data
     with explained("write", path):
+        require_replaceable(path)
         if target.exists() and not target.is_file():  # A device or a pipe must not be replaced.
             target.write_bytes(content)
             return
         partial = make_folder(target.parent) / f".litenpu-{secrets.token_hex(8)}.partial"
         try:
+            if target.exists():
+                _create_like(partial, target.stat())
             partial.write_bytes(content)
             partial.replace(target)
         finally:
             partial.unlink(missing_ok=True)
+
+
+def _create_like(path: Path, original: os.stat_result) -> None:
+    path.touch(0o600)
+    for owner, group in ((-1, original.st_gid), (original.st_uid, -1)):
+        with suppress(OSError):  # Only root may give a file away.
+            os.chown(path, owner, group)
+    with suppress(PermissionError):  # FAT has no modes.
+        path.chmod(stat.S_IMODE(original.st_mode))

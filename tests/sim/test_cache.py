@@ -55,6 +55,65 @@ def test_a_failed_build_leaves_nothing(empty_cache, failure, seen):
     assert (cache.cached("kind", ["a"], "", write_file) / "file").read_text() == "whole"
 
 
+@pytest.mark.parametrize("name", ["deep/file", cache.CHECKSUMS])
+@pytest.mark.parametrize(
+    "damage",
+    [
+        Path.unlink,
+        lambda path: os.truncate(path, 2),
+        lambda path: path.write_bytes(bytes(path.stat().st_size)),
+    ],
+    ids=["missing", "truncated", "zeroed"],
+)
+def test_a_damaged_product_is_built_again(empty_cache, name, damage):
+    calls = []
+
+    def make(folder):
+        calls.append(folder)
+        (folder / "deep").mkdir()
+        write_file(folder / "deep")
+
+    damage(cache.cached("kind", ["a"], "", make) / name)
+    for _ in range(2):
+        assert (cache.cached("kind", ["a"], "", make) / "deep/file").read_text() == "whole"
+    assert len(calls) == 2
+
+
+def test_a_wrong_link_is_made_again(empty_cache, tmp_path):
+    link = cache.plain_name(tmp_path)
+    link.unlink()
+    link.touch()
+    assert cache.plain_name(tmp_path).samefile(tmp_path)
+
+
+def test_without_a_cache_a_run_builds_once(monkeypatch, tmp_path):
+    (tmp_path / "file").touch()
+    monkeypatch.setenv("LITENPU_CACHE", str(tmp_path / "file"))
+    product = cache.cached("kind", ["a"], "", write_file)
+    assert (product / "file").read_text() == "whole"
+    assert cache.cached("kind", ["a"], "", None) == product
+    assert cache.plain_name(tmp_path).samefile(tmp_path)
+
+
+def test_a_read_only_cache_gives_what_it_has_and_the_rest_is_built(empty_cache, tmp_path):
+    whole, damaged = (cache.cached("kind", [key], "", write_file) for key in "ab")
+    (damaged / "file").write_text("half")
+    script = (
+        "from litenpu.sim.cache import cached\n"
+        "for key in 'abc':\n"
+        "    product = cached('kind', [key], '', lambda to: (to / 'file').write_text('new'))\n"
+        "    print((product / 'file').read_text())"
+    )
+    as_a_user = ["setpriv", "--bounding-set=-dac_override"] * (os.geteuid() == 0)
+    subprocess.run(["chmod", "-R", "a-w", tmp_path], check=True)
+    try:
+        printed = subprocess.check_output([*as_a_user, sys.executable, "-c", script], text=True)
+    finally:
+        subprocess.run(["chmod", "-R", "u+w", tmp_path], check=True)
+    assert printed.split() == ["whole", "new", "new"]
+    assert {path for path in empty_cache.iterdir() if path.is_dir()} == {whole, damaged}
+
+
 def test_a_file_edited_during_the_build_poisons_nothing(empty_cache, tmp_path):
     source = tmp_path / "source"
 
@@ -80,7 +139,8 @@ def test_a_killed_builder_leaves_no_tool_and_no_poison(empty_cache):
             builder.send_signal(signal.SIGKILL)
     tool = next(empty_cache.glob("*/pid")).read_text().strip()
     wait_until(lambda: not Path(f"/proc/{tool}/exe").exists())
-    assert os.listdir(cache.cached("kind", ["a"], "", write_file)) == ["file"]
+    product = cache.cached("kind", ["a"], "", write_file)
+    assert set(os.listdir(product)) == {"file", cache.CHECKSUMS}
 
 
 def wait_until(condition):

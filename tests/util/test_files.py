@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from litenpu import Error
-from litenpu.util.files import cache_folder, write_atomically
+from litenpu.util.files import write_atomically
 from litenpu.util.tools import require, run_tool
 
 
@@ -36,15 +36,39 @@ def test_a_write_goes_through_a_link(tmp_path):
     assert (tmp_path / "file").read_text() == "text"
 
 
-def test_the_cache_can_be_moved(tmp_path, monkeypatch):
-    monkeypatch.setenv("LITENPU_CACHE", str(tmp_path / "elsewhere"))
-    assert cache_folder("things").samefile(tmp_path / "elsewhere" / "things")
+@pytest.mark.parametrize("mode", [0o600, 0o664, 0o755])
+def test_a_replaced_file_keeps_its_mode_and_owner(tmp_path, mode):
+    target = tmp_path / "file"
+    target.write_text("old")
+    target.chmod(mode)
+    if os.geteuid() == 0:
+        os.chown(target, 1234, 5678)
+    before = target.stat()
+    write_atomically(target, "new")
+    after = target.stat()
+    assert target.read_text() == "new"
+    assert (after.st_mode, after.st_uid, after.st_gid) == (
+        before.st_mode,
+        before.st_uid,
+        before.st_gid,
+    )
 
 
-def test_a_cache_that_cannot_be_made_says_how_to_move_it(monkeypatch):
-    monkeypatch.setenv("LITENPU_CACHE", __file__)
-    with pytest.raises(Error, match="LITENPU_CACHE moves"):
-        cache_folder("things")
+@pytest.mark.parametrize("name", ["file", "link"])
+def test_a_read_only_file_is_not_replaced(tmp_path, name):
+    (tmp_path / "link").symlink_to("file")
+    (tmp_path / "file").write_text("old")
+    (tmp_path / "file").chmod(0o444)
+    with pytest.raises(Error, match=f"cannot write .*{name}: it is read-only"):
+        write_atomically(tmp_path / name, "new")
+    assert (tmp_path / "file").read_text() == "old"
+
+
+def test_compile_refuses_a_read_only_output(cli, npu):
+    Path("out.npu").write_text("old")
+    Path("out.npu").chmod(0o444)
+    assert "out.npu: it is read-only" in cli(f"compile {npu} -o out.npu").complaint
+    assert Path("out.npu").read_text() == "old"
 
 
 def test_missing_tools_come_with_the_line_that_installs_them(tmp_path, monkeypatch):
