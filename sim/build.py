@@ -30,6 +30,7 @@ GATEWARE_SOURCES = {
         "config.py",
         "ir/numbers.py",
         "registers.py",
+        "timing.py",
         "util/integers.py",
     ],
     "litenpu.cores": ["**/*.py"],
