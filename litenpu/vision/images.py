@@ -34,8 +34,8 @@ FORMATS = {
 SUFFIXES = frozenset(suffix for suffixes in FORMATS.values() for suffix in suffixes)
 UNREAD_SUFFIXES = (".heic", ".heif", ".dng", ".jxl")
 """Photos, not stray files, so nobody should miss that they are left out."""
-CROP_SHARE = 0.875
-"""How much of a photo's limiting side a centre crop keeps: ImageNet's 224 of 256."""
+CROP_SHARES = {"crop": 0.875, "cover": 1.0}
+"""How much of a photo's limiting side each centre crop keeps. ImageNet's keeps 224 of 256."""
 
 
 def matplotlib_file(name: str) -> Path:
@@ -142,17 +142,17 @@ class Fit:
     def of(cls, photo: tuple[int, int], frame: tuple[int, int], resize: str) -> "Fit":
         if resize == "stretch":
             return cls(photo, frame, (0, 0))
-        if resize == "crop":
-            return cls._cropped(photo, frame)
+        if resize in CROP_SHARES:
+            return cls._cropped(photo, frame, CROP_SHARES[resize])
         ratio = min(frame[0] / photo[0], frame[1] / photo[1])
         width, height = (max(1, round(side * ratio)) for side in photo)
         centred = ((frame[0] - width) // 2, (frame[1] - height) // 2)
         return cls(photo, (width, height), (0, 0) if resize == "corner" else centred)
 
     @classmethod
-    def _cropped(cls, photo: tuple[int, int], frame: tuple[int, int]) -> "Fit":
+    def _cropped(cls, photo: tuple[int, int], frame: tuple[int, int], share: float) -> "Fit":
         """Rounded as torchvision's Resize and CenterCrop do."""
-        ratio = max(Fraction(int(frame[axis] / CROP_SHARE), photo[axis]) for axis in (0, 1))
+        ratio = max(Fraction(int(frame[axis] / share), photo[axis]) for axis in (0, 1))
         width, height = (int(side * ratio) for side in photo)
         corner = (round((frame[0] - width) / 2), round((frame[1] - height) / 2))
         return cls(photo, (width, height), corner)

@@ -102,6 +102,10 @@ def test_a_crop_is_torchvisions_resize_to_256_and_centre_crop_to_224(size, scale
     np.testing.assert_allclose(place.to_photo((0, 0, 224, 224)), shown)
 
 
+def test_a_cover_keeps_the_whole_limiting_side():
+    assert Fit.of((500, 250), (224, 224), "cover") == Fit((500, 250), (448, 224), (-112, 0))
+
+
 @pytest.mark.parametrize("size", [(1, 1), (500_000, 1), (1, 500_000), (100, 100)])
 def test_a_crop_fills_an_input_of_any_shape(size):
     photo = Image.new("L", size, 9).convert("RGB")
