@@ -7,6 +7,7 @@ import numpy as np
 from litenpu.errors import Error, about
 from litenpu.ir import int8_graph as ops
 from litenpu.ir.int8_graph import Graph
+from litenpu.ir.limits import MAX_SIDE
 from litenpu.ir.model_io import Interface
 from litenpu.ir.numbers import MULTIPLIER_BITS, SHIFT_BITS, WEIGHT_LIMIT
 from litenpu.vision.heads import Head, HeadKind
@@ -14,7 +15,7 @@ from litenpu.vision.heads import Head, HeadKind
 Sizes = tuple[int, ...]
 
 LONGEST = 2**16
-"""Bound on a map's height and width, and on any stride, dilation or padding."""
+"""Bound on any kernel, stride, dilation or padding, even one that is never taken."""
 LARGEST_MAP = 2**28
 
 
@@ -43,7 +44,7 @@ def _check_range(values: object, low: int, high: int, what: str) -> None:
 
 def _check_graph(graph: Graph) -> None:
     for name, tensor in graph.tensors.items():
-        _check_range(tensor.shape[1:], 1, LONGEST, f"the height and width of {name!r}")
+        _check_range(tensor.shape[1:], 1, MAX_SIDE, f"the height and width of {name!r}")
         _check_range(math.prod(tensor.shape), 1, LARGEST_MAP, f"the size of {name!r}")
         _check_array(tensor.scale, np.float32, tensor.shape[:1], f"the scales of {name!r}")
         _check_array(tensor.zero_point, np.int8, tensor.shape[:1], f"the zero points of {name!r}")
@@ -110,7 +111,7 @@ def _check_window(
 
 
 def _check_conv(conv: ops.Conv, source: Sizes, output: Sizes) -> None:
-    divides = conv.groups > 0 and source[0] % conv.groups == output[0] % conv.groups == 0
+    divides = conv.groups > 0 and math.gcd(source[0], output[0]) % conv.groups == 0
     _require(divides, f"{conv.groups} groups do not divide its channels")
     _require(conv.weights.ndim == 4 and conv.weights.size, "its weights have no kernel")
     shape = (output[0], source[0] // conv.groups, *conv.weights.shape[2:])
@@ -157,12 +158,14 @@ def _check_head(head: Head, graph: Graph) -> None:
     _check_range((head.score_threshold, head.iou_threshold), 0, 1, "the head's thresholds")
     if head.kind is HeadKind.NONE:
         return
-    _require(
-        (bool(head.grids), bool(head.logits)) == (head.detects, not head.detects),
-        "a detector's head has only grids, and a classifier's only logits",
-    )
-    spans = [*head.score_channels(), *((grid.box, 4 * head.bins) for grid in head.grids)]
-    for channels, count in spans + ([(head.logits, head.classes)] if head.logits else []):
+    problem = "a detector's head has only grids, and a classifier's only logits"
+    _require(bool(head.grids) == head.detects, problem)
+    _require(bool(head.logits) != head.detects, problem)
+    spans = [*head.score_channels()]
+    spans += [(grid.box, 4 * head.bins) for grid in head.grids]
+    if head.logits:
+        spans.append((head.logits, head.classes))
+    for channels, count in spans:
         _require(
             channels.tensor in graph.outputs
             and count > 0
@@ -174,7 +177,8 @@ def _check_head(head: Head, graph: Graph) -> None:
         pixels = graph.tensors[head.logits.tensor].shape[1:]
         _require(pixels == (1, 1), f"a classifier's logits must be one pixel, not {pixels}")
     for grid in head.grids:
-        _require(min(grid.stride) > 0 <= min(grid.anchor), "a stride or an anchor is negative")
+        _require(min(grid.stride) > 0, "a grid's stride must be positive")
+        _require(min(grid.anchor) >= 0, "an anchor is negative")
         parts = filter(None, (grid.box, grid.objectness, grid.classes))
         sizes = {graph.tensors[part.tensor].shape[1:] for part in parts}
         _require(len(sizes) == 1, f"the maps of the grid on {grid.box.tensor!r} differ in size")

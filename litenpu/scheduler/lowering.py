@@ -24,6 +24,7 @@ from litenpu.ir.int8_graph import (
     Requantisation,
     Upsample,
 )
+from litenpu.ir.limits import MAX_REACH, MAX_STEP
 from litenpu.ir.numbers import Int8
 from litenpu.scheduler import conv_passes, image_fold, packing, rewrites
 from litenpu.scheduler.layers import Axis, Fold, Layer, Map, Pass, Planes, overlap
@@ -31,11 +32,8 @@ from litenpu.scheduler.packing import Slots
 from litenpu.util.integers import ceil_div
 
 MAX_FUSED_POOL = 1 << layout(Convolve)["pool_width"].bits
-MAX_STRIDE = (1 << layout(Convolve)["x_column"].bits) - 1
 MAX_PHASES = 16
 """Of an upsampling done in one layer; each phase is a command."""
-OUT_OF_REACH = 1 << 15
-"""A kernel row this far down is always padding."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,10 +104,9 @@ class Lowering:
         size = self.graph.tensors[output].shape[1:]
         windows = [conv_passes.axes(part, size) for part in parts]
         pool = self._pools.get(output)
-        if pool and first.part is None and self._can_fuse(first, windows[0], pool):
-            output = pool.output
+        if pool and first.part is None and (fused := self._fused(first, windows[0], pool)):
+            output, windows = pool.output, [fused]
             size = self.graph.tensors[output].shape[1:]
-            windows = [list(map(_pooled, windows[0], size, pool.kernel, pool.stride))]
         placed = list(zip(parts, windows, strict=True))
 
         # The image is padded as it is loaded, once for all the parts.
@@ -124,9 +121,9 @@ class Lowering:
             ]
             self.views[output] = self._layer(first.name, [view], view.slots, size, passes)
             return
-        # One vector of pad values serves all of an output plane's taps.
         if any(np.ptp(part.pad_value.astype(int)) for part in parts):
-            self._check_pads(placed)
+            for part, window in placed:
+                self._check_pads(part, window)
             view = self._dense(first.name, view)
         passes = [
             one
@@ -140,33 +137,41 @@ class Lowering:
     def _reads_image(self, conv: Conv) -> bool:
         return conv.inputs[0] == self.graph.input and self.input is None
 
-    def _check_pads(self, placed: list[tuple[Conv, list[Axis]]]) -> None:
-        for conv, window in placed:
-            channels, *size = self.graph.tensors[conv.inputs[0]].shape
-            mixes = conv.groups < channels > PIXEL_BYTES and len(set(conv.pad_value)) > 1
-            reaches = [(axis.reach, range(n)) for axis, n in zip(window, size, strict=True)]
-            if mixes and any(overlap(reach, inside) != reach for reach, inside in reaches):
+    def _check_pads(self, conv: Conv, window: list[Axis]) -> None:
+        """The array has one vector of pad values for all the input planes of a sum."""
+        channels, *size = self.graph.tensors[conv.inputs[0]].shape
+        is_depthwise, fits_a_vector = conv.groups == channels, channels <= PIXEL_BYTES
+        if is_depthwise or fits_a_vector or len(set(conv.pad_value)) == 1:
+            return
+        for axis, length in zip(window, size, strict=True):
+            if axis.reach.start < 0 or axis.reach.stop > length:
                 raise Error(f"{conv.name}: the channels that it mixes need one pad value")
 
-    def _can_fuse(self, conv: Conv, window: list[Axis], pool: MaxPool) -> bool:
-        """Windows must neither overlap nor need padding, and each sum must fit the buffers."""
-        config, size = self.config, self.graph.tensors[pool.output].shape[1:]
-        plain = pool.padding == (0, 0) and pool.dilation == (1, 1)
-        for axis, outputs, kernel, stride in zip(
-            window, size, pool.kernel, pool.stride, strict=True
-        ):
-            plain &= kernel <= min(stride, MAX_FUSED_POOL)
-            plain &= (outputs - 1) * stride + kernel <= axis.size
-            plain &= outputs == 1 or axis.stride * stride <= MAX_STRIDE
+    def _fused(self, conv: Conv, window: list[Axis], pool: MaxPool) -> list[Axis] | None:
+        """The axes of `conv` with `pool` merged into them, if the hardware can do that."""
+        if pool.padding != (0, 0) or pool.dilation != (1, 1):
+            return None
+        size = self.graph.tensors[pool.output].shape[1:]
         y, x = map(_pooled, window, size, pool.kernel, pool.stride)
-        view = None if self._reads_image(conv) else self.views[conv.inputs[0]]
-        planes = len(view.planes.range) if view else 1
-        if view and conv.weights.shape[1] == 1:
-            planes = 1 if view.is_dense or len(conv.weights) == conv.groups else planes
-        columns = x.window + config.beat_vectors * (x.stride + 2) + config.channels + config.banks
-        words = planes * y.kernel * (x.kernel if view else x.pool * (x.window + 1))
-        fits = planes * y.window * columns <= config.buffer_vectors // 8
-        return plain and fits and words <= config.weight_depth * 3 // 4
+        return [y, x] if y and x and self._fits_unsplit(conv, y, x) else None
+
+    def _fits_unsplit(self, conv: Conv, y: Axis, x: Axis) -> bool:
+        """Whether one group's inputs and weights are sure to fit: a pooled sum cannot be split."""
+        config = self.config
+        if self._reads_image(conv):
+            # At worst, each column of the pool has weights of its own, a tap for each pixel.
+            planes, row_words = 1, x.pool * (x.window + 1)
+        else:
+            view = self.views[conv.inputs[0]]
+            one_input = conv.weights.shape[1] == 1
+            one_plane = one_input and (view.is_dense or len(conv.weights) == conv.groups)
+            planes, row_words = 1 if one_plane else len(view.planes.range), x.kernel
+        # The narrowest batch is a beat of outputs. Whole beats and the row pitch add the rest.
+        alignment = 2 * config.beat_vectors + config.channels + config.banks
+        columns = x.window + config.beat_vectors * x.stride + alignment
+        inputs_fit = planes * y.window * columns <= config.buffer_vectors // 8
+        weights_fit = planes * y.kernel * row_words <= config.weight_depth * 3 // 4
+        return inputs_fit and weights_fit
 
     def _from_image(self, placed: list[tuple[Conv, list[Axis]]], size: tuple[int, ...]) -> View:
         config, first = self.config, placed[0][0]
@@ -210,7 +215,7 @@ class Lowering:
         taps = 1 + int(offset.max() > 127)
         if (offset % taps).any():
             raise Error(f"{gate.name}: a gated tensor mixes the zero point −128 with odd ones")
-        y, x = Axis(size[0], 1 + taps, dilation=OUT_OF_REACH, pads_only=True), Axis(size[1])
+        y, x = Axis(size[0], 1 + taps, dilation=MAX_REACH, pads_only=True), Axis(size[1])
         pad = (offset // taps).astype(np.int8)
         one = self._channelwise(view, y, x, requantisation=gate.requantisation, pad=pad)
         result = self._layer(gate.name, [view], view.slots, size, [one])
@@ -344,7 +349,13 @@ class Lowering:
         return View(Planes(Map(planes, size[0], size[1]), range(planes)), slots)
 
 
-def _pooled(axis: Axis, size: int, kernel: int, stride: int) -> Axis:
+def _pooled(axis: Axis, size: int, kernel: int, stride: int) -> Axis | None:
+    """A fused pool's windows must neither overlap nor need padding."""
+    apart = kernel <= stride
+    inside = (size - 1) * stride + kernel <= axis.size
+    fits_fields = kernel <= MAX_FUSED_POOL and (size == 1 or axis.stride * stride <= MAX_STEP)
+    if not (apart and inside and fits_fields):
+        return None
     return replace(axis, size=size, stride=axis.stride * stride, pool=kernel, pool_step=axis.stride)
 
 

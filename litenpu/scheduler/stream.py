@@ -4,11 +4,12 @@ from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from litenpu.commands import Command, Unit
 from litenpu.config import Config
 from litenpu.scheduler.hazards import Intent
-from litenpu.scheduler.layers import Box, overlap
+from litenpu.scheduler.layers import Box, Map
 
 
 class Span(NamedTuple):
@@ -30,14 +31,15 @@ class Stream:
         # For each unit and entry: how many of its commands had been issued at its last use.
         self._written = {name: np.zeros((len(Unit), n), np.int32) for name, n in sizes.items()}
         self._used = {name: np.zeros((len(Unit), n), np.int32) for name, n in sizes.items()}
-        self._stores: dict[Hashable, list[tuple[Box, int]]] = {}
+        self._stores: dict[Map, NDArray[np.int32]] = {}
+        """For each plane and row of a map in memory, how many stores complete it."""
 
     def add(
         self,
         command: Command,
         reads: Sequence[Span] = (),
         writes: Sequence[Span] = (),
-        memory: tuple[Hashable, Box] | None = None,
+        memory: tuple[Map, Box] | None = None,
     ) -> None:
         """`memory` is the box of a map that a transfer moves. Each is stored only once."""
         unit = command.unit
@@ -53,16 +55,20 @@ class Stream:
                 for mark in marks:
                     mark[name][unit, span.start : span.stop] = self._counts[unit]
         if memory:
-            owner, box = memory
-            stores = self._stores.setdefault(owner, [])
+            stores = self._stores_of(*memory)
             if unit is Unit.STORE:
-                stores.append((box, self._counts[unit]))
+                stores[:] = self._counts[unit]
             else:
-                latest = (n for stored, n in reversed(stores) if all(map(overlap, stored, box)))
-                waits[Unit.STORE] = max(waits[Unit.STORE], next(latest, 0))
+                waits[Unit.STORE] = max(waits[Unit.STORE], stores.max())
         waits[unit] = 0  # A unit finishes each command before it starts the next.
         command.after_loads, command.after_computes, command.after_stores = waits.tolist()
         vars(command).update(self.labels)
         self.commands.append(command)
         written = writes[0].content if writes else None
         self.intents.append(Intent(tuple(span.content for span in reads), written))
+
+    def _stores_of(self, owner: Map, box: Box) -> NDArray[np.int32]:
+        if owner not in self._stores:
+            self._stores[owner] = np.zeros((owner.planes, owner.height), np.int32)
+        planes, rows, _ = box
+        return self._stores[owner][planes.start : planes.stop, rows.start : rows.stop]

@@ -66,6 +66,9 @@ class Tiler:
         self._batches = cache(self._batch_lengths)
         self._cycles: dict[Tiling, float] = {}
         self._plane_bytes = layer.plane_bytes + config.beat_bytes * bool(layer.gate)
+        self._weight_bytes = self._plane_bytes * len(layer.whole.planes)
+        self.reloads_weights = self._weight_bytes > config.weight_bytes
+        """Whether each row batch loads the weights again."""
         self._at_once = pairing.batch_step(config, layer.passes)
 
     def pitch(self, owner: Map, rows: int, columns: int) -> int:
@@ -138,6 +141,10 @@ class Tiler:
 
     def _stages(self, *sizes: int) -> list[tuple[Counter[int], ...]]:
         return list(zip(*map(self._batches, range(3), sizes), strict=True))
+
+    def batch_counts(self, tiling: Tiling) -> list[int]:
+        """Of the target, of each producer's, and of the inputs."""
+        return [_count(stage) for stage in self._stages(tiling.planes, tiling.rows, tiling.columns)]
 
     def buffer_size(self, owners: list[Map], planes: int, rows: int, columns: int) -> int:
         return sum(planes * rows * self.pitch(owner, rows, columns) for owner in owners)

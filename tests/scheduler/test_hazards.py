@@ -7,7 +7,7 @@ import pytest
 
 from litenpu.commands import Opcode, Region
 from litenpu.config import CONFIGS
-from litenpu.scheduler import hazards, schedule
+from litenpu.scheduler import hazards, make_schedule
 from support.random_graphs import Builder
 
 CONFIG = replace(CONFIGS["small"], bank_depth=256, weight_depth=64)
@@ -24,7 +24,7 @@ def program(monkeypatch):
     calls = []
     with monkeypatch.context() as patch:
         patch.setattr(hazards, "check", lambda *arguments: calls.append(arguments))
-        schedule(graph, CONFIG)
+        make_schedule(graph, CONFIG)
     hazards.check(*calls[0])
     return calls[0]
 

@@ -9,7 +9,7 @@ from litenpu import Error
 from litenpu.commands import Convolve, Opcode, Transfer, decode, encode
 from litenpu.config import CONFIGS, Config
 from litenpu.ir.int8_graph import Concat, Part
-from litenpu.scheduler import schedule
+from litenpu.scheduler import make_schedule
 from litenpu.scheduler.stream import Stream
 from litenpu.scheduler.transfers import Transfers, image_placement
 from support.bench import ALL_CONFIGS
@@ -33,14 +33,14 @@ def convolutions(plan):
 
 def test_maps_that_fit_stay_on_chip():
     net = builder(32, 52, 52)
-    plan = schedule(net.graph(same(net, same(net, same(net, "input", 64), 64), 16)), FULL)
+    plan = make_schedule(net.graph(same(net, same(net, same(net, "input", 64), 64), 16)), FULL)
     assert plan.scratch_bytes == 0
     assert {one.layer for one in plan.decoded() if one.opcode == Opcode.LOAD_MAP} == {0}
 
 
 def test_maps_that_do_not_fit_go_in_row_batches():
     net = builder(16, 400, 400)
-    plan = schedule(net.graph(same(net, "input", 16)), FULL)
+    plan = make_schedule(net.graph(same(net, "input", 16)), FULL)
     marks = [(one.first_rows, one.last_rows) for one in convolutions(plan)]
     assert marks == [(1, 0), *[(0, 0)] * (len(marks) - 2), (0, 1)] and len(marks) > 2
 
@@ -48,7 +48,7 @@ def test_maps_that_do_not_fit_go_in_row_batches():
 @pytest.mark.parametrize("side", [7, 13, 15, 29])
 def test_groups_run_on_across_row_ends(side):
     net = builder(16, side, side)
-    plan = schedule(net.graph(same(net, same(net, same(net, "input", 16), 16), 16)), FULL)
+    plan = make_schedule(net.graph(same(net, same(net, same(net, "input", 16), 16), 16)), FULL)
     groups = sum(one.groups for one in convolutions(plan) if one.layer == 1)
     assert groups == -(-side * side // FULL.pixels)
 
@@ -58,39 +58,39 @@ def test_pools_fuse_and_concatenation_is_free():
     members = [same(net, "input", channels) for channels in (5, 32)]
     joined = net.add_operator(Concat, members, (37, 20, 20))
     pooled = net.max_pool(joined, (2, 2), (10, 10), stride=(2, 2))
-    plan = schedule(net.graph(same(net, pooled, 8)), FULL)
+    plan = make_schedule(net.graph(same(net, pooled, 8)), FULL)
     assert {one.layer: one.pool_width for one in convolutions(plan)} == {0: 2, 1: 2, 2: 1}
 
 
 def test_first_layer_folds_a_kernel_row_into_one_tap():
     net = builder(3, 32, 32)
-    plan = schedule(net.graph(same(net, "input", 16)), FULL)
+    plan = make_schedule(net.graph(same(net, "input", 16)), FULL)
     assert {(one.kernel_height, one.kernel_width) for one in convolutions(plan)} == {(3, 1)}
 
 
 def test_any_tensor_can_be_kept():
     graph = random_graph(np.random.default_rng(3))
-    assert set(schedule(graph, FULL, keep=graph.tensors).outputs) == set(graph.tensors)
+    assert set(make_schedule(graph, FULL, keep=graph.tensors).outputs) == set(graph.tensors)
     with pytest.raises(Error, match="no tensor 'absent'"):
-        schedule(graph, FULL, keep=["absent"])
+        make_schedule(graph, FULL, keep=["absent"])
 
 
 def test_the_same_graph_gives_the_same_bytes():
-    first, second = (schedule(random_graph(np.random.default_rng(5)), FULL) for _ in range(2))
+    first, second = (make_schedule(random_graph(np.random.default_rng(5)), FULL) for _ in range(2))
     assert first == second
 
 
 def test_oversized_map_is_refused():
-    net = builder(8, 1, 9000)
-    with pytest.raises(Error, match="input is 9000×1; a side can be at most 8192"):
-        schedule(net.graph(same(net, "input", 8)), FULL)
+    net = builder(8, 1, 16385)
+    with pytest.raises(Error, match="input is 16385×1; a side can be at most 16,384"):
+        make_schedule(net.graph(same(net, "input", 8)), FULL)
 
 
-def test_field_that_overflows_names_the_layer():
+def test_a_stride_that_overflows_its_field_names_the_layer():
     net = builder(8, 1, 900)
     output = net.conv("input", 8, kernel=(1, 1), size=(1, 3), stride=(1, 300))
-    with pytest.raises(Error, match=f"{output}: x_column = 300 does not fit"):
-        schedule(net.graph(output), FULL)
+    with pytest.raises(Error, match=f"{output}: a stride or dilation of 300; the limit is 255"):
+        make_schedule(net.graph(output), FULL)
 
 
 def test_commands_decode_to_what_was_encoded():
@@ -124,21 +124,43 @@ def test_a_sum_replaces_a_term_that_is_needed_no_more():
     net = builder(16, 112, 112)
     first = same(net, "input", 64)  # Two such maps fit on chip, and three do not.
     total = net.add(first, same(net, first, 64))
-    assert schedule(net.graph(same(net, total, 16)), FULL).scratch_bytes == 0
+    assert make_schedule(net.graph(same(net, total, 16)), FULL).scratch_bytes == 0
 
 
 def test_windows_whose_coordinates_would_wrap_round_are_refused():
     net = builder(8, 9, 2)
     output = net.conv("input", 8, kernel=(3, 1), size=(9, 2), dilation=(65535, 1))
     with pytest.raises(Error, match=f"{output}: its windows span 131,079 pixels"):
-        schedule(net.graph(output), FULL)
+        make_schedule(net.graph(output), FULL)
 
 
-def test_hopeless_layer_is_refused_before_its_commands_are_written(monkeypatch):
+@pytest.mark.parametrize(
+    ("channels", "outputs"),
+    [
+        (2048, [128]),  # One hopeless layer.
+        (8, [4] * 120),  # Layers that would each pass.
+        (8, [4, 64, 64]),  # Split sums, last.
+    ],
+)
+def test_too_many_commands_are_refused_before_any_is_written(channels, outputs, monkeypatch):
     monkeypatch.delattr("litenpu.scheduler.emit")
-    net = builder(2048, 200, 200)
+    net, last = builder(channels, 200, 200), "input"
+    for count in outputs:
+        last = same(net, last, count)
     with pytest.raises(Error, match="over 262,144 commands"):
-        schedule(net.graph(same(net, "input", 128)), ALL_CONFIGS["odd"])
+        make_schedule(net.graph(last), ALL_CONFIGS["odd"])
+
+
+@pytest.mark.parametrize(("channels", "side"), [(4, 40), (8, 20), (16, 9), (64, 3)])
+def test_commands_are_counted_closely_before_they_are_written(channels, side, monkeypatch):
+    net = builder(channels, side, side)
+    graph = net.graph(same(net, same(net, "input", channels), 8))
+    length = make_schedule(graph, ALL_CONFIGS["odd"]).length
+    monkeypatch.setattr("litenpu.scheduler.limits.MAX_COMMANDS", length)
+    assert make_schedule(graph, ALL_CONFIGS["odd"]).length == length
+    monkeypatch.setattr("litenpu.scheduler.limits.MAX_COMMANDS", length * 9 // 10)
+    with pytest.raises(Error, match="the model needs over"):
+        make_schedule(graph, ALL_CONFIGS["odd"])
 
 
 def test_map_with_more_groups_than_a_command_can_count():
@@ -146,7 +168,9 @@ def test_map_with_more_groups_than_a_command_can_count():
     maps = ["input"]
     for _ in range(3):
         maps.append(net.max_pool(maps[-1], (1, 1), (400, 400)))
-    plan = schedule(net.graph(*maps[1:]), replace(CONFIGS["small"], banks=31, bank_depth=65536))
+    plan = make_schedule(
+        net.graph(*maps[1:]), replace(CONFIGS["small"], banks=31, bank_depth=65536)
+    )
     assert sum(one.groups for one in convolutions(plan) if one.layer == 1) == 400 * 400 // 2
 
 
@@ -155,12 +179,12 @@ def test_what_the_graph_forbids_is_refused():
     pads = np.arange(20, dtype=np.int8)
     output = net.conv("input", 8, kernel=(3, 3), size=(4, 4), pad_value=pads)
     with pytest.raises(Error, match="need one pad value"):
-        schedule(net.graph(output), FULL)
+        make_schedule(net.graph(output), FULL)
     for row, source in enumerate(["input", same(net, "input", 20)]):
         part = Part((row, 0), (2, 1), (2, 4))
         net.conv(source, 8, kernel=(1, 1), size=(4, 4), part=part, output="whole")
     with pytest.raises(Error, match="its parts read different tensors"):
-        schedule(net.graph("whole"), FULL)
+        make_schedule(net.graph("whole"), FULL)
 
 
 @pytest.mark.parametrize("make", [random_graph, random_outlier])
@@ -182,5 +206,5 @@ def test_sum_leaves_a_term_alone_that_the_next_layer_reads():
     net = builder(16, 6, 6)
     terms = [same(net, "input", 16) for _ in range(2)]
     last = net.add(net.add(*terms), terms[0])
-    first, _, total, _ = convolutions(schedule(net.graph(net.add(last, terms[1])), FULL))[:4]
+    first, _, total, _ = convolutions(make_schedule(net.graph(net.add(last, terms[1])), FULL))[:4]
     assert total.target != first.target

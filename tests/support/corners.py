@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from litenpu.scheduler import schedule
+from litenpu.scheduler import make_schedule
 from support.bench import Conditions
 from support.random_graphs import Builder
 
@@ -23,4 +23,4 @@ def plain(net, source, outputs, kernel=(1, 1), size=None, **fields):
 def exact(bench, net, *outputs):
     """Returns the schedule."""
     bench.assert_exact(net.graph(*outputs), net.rng, Conditions())
-    return schedule(net.graph(*outputs), bench.config)
+    return make_schedule(net.graph(*outputs), bench.config)

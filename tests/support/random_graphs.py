@@ -11,7 +11,7 @@ from litenpu import Error
 from litenpu.config import Config
 from litenpu.ir import int8_graph as g
 from litenpu.ir.numbers import POST_SHIFT, PRE_SHIFT, SHIFT_STEP, WEIGHT_LIMIT
-from litenpu.scheduler import MAX_SIDE, schedule
+from litenpu.scheduler import make_schedule
 from support.bench import random_values
 
 
@@ -286,7 +286,7 @@ def random_outlier(rng, values=6000):
     builder = Outlier(rng, (1, 1, 1))
     short = [int(rng.integers(1, 5)) for _ in range(2)]
     channels = builder.pick(1, 3, 3, 4, 5, 8, 17)
-    long, side = min(MAX_SIDE // 16, values // channels // short[0]), (values // channels) ** 0.5
+    long, side = min(512, values // channels // short[0]), (values // channels) ** 0.5
     builder.shapes["input"] = builder.pick(
         (channels, short[0], long),
         (channels, long, short[0]),
@@ -307,13 +307,13 @@ def cases(make, count, config=None, cycles=100_000):
         graph, chosen = make(rng), config or random_config(rng)
         print(f"{make.__name__} {seed} on {chosen}")  # Shown if the test fails.
         try:
-            with patch("litenpu.scheduler.MAX_COMMANDS", 1000):
-                plan = schedule(graph, chosen)
+            with patch("litenpu.scheduler.limits.MAX_COMMANDS", 1000):
+                plan = make_schedule(graph, chosen)
         except Error as error:
             if "over 1,000 commands" in str(error):
                 continue
             raise
-        if plan.estimated_cycles <= cycles:
+        if plan.estimated_cycles <= cycles and plan.length <= 1000:
             yield rng, graph, plan
             if not (count := count - 1):
                 return
