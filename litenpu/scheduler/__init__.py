@@ -11,13 +11,13 @@ from litenpu.ir.limits import MAX_REACH, MAX_SIDE  # noqa: F401
 from litenpu.scheduler import chaining, cost, hazards, lanes, limits, residency, rewrites
 from litenpu.scheduler.emission import emit, resident_buffer
 from litenpu.scheduler.layers import Layer
-from litenpu.scheduler.lowering import Lowering
+from litenpu.scheduler.lowering import lower
 from litenpu.scheduler.residency import Residency
 from litenpu.scheduler.result import Placement, Schedule
 from litenpu.scheduler.splitting import split_sums
 from litenpu.scheduler.stream import Stream
 from litenpu.scheduler.tiling import Tiler, Tiling
-from litenpu.scheduler.transfers import Transfers, image_placement, placement
+from litenpu.scheduler.transfers import Transfers, input_placement
 from litenpu.util.integers import padded
 
 
@@ -32,21 +32,17 @@ def make_schedule(graph: Graph, config: Config, keep: Iterable[str] = ()) -> Sch
     graph = rewrites.without_dead_operators(graph, outputs)
     graph = rewrites.pool_before_concat(graph, outputs)
     graph = rewrites.flatten_input(graph, config, outputs)
-    lowered = Lowering(graph, config, outputs)
-    names = tuple(layer.name for layer in lowered.layers)
-    limits.check_windows(lowered.layers)
-    lanes.choose_pitches(config, lowered.layers)
-    layers = chaining.chain(config, lowered.layers, lowered.input)
-    plan = residency.plan(config, layers, lowered.input)
+    layers = lower(graph, config, outputs)
+    names = tuple(layer.name for layer in layers)
+    limits.check_windows(layers)
+    layers = lanes.with_pitches(config, layers)
+    layers = chaining.chain(config, layers)
+    plan = residency.plan(config, layers)
     tiled = [_tile(config, plan, layer, at) for at, layer in enumerate(layers)]
     limits.check_length(tiled)
 
-    shape, stream = graph.tensors[graph.input].shape, Stream(config)
-    if lowered.input:
-        transfers = Transfers(config, stream, placement(config, Region.INPUT, 0, shape))
-        transfers.homes[lowered.input] = transfers.input
-    else:
-        transfers = Transfers(config, stream, image_placement(config, shape))
+    stream = Stream(config)
+    transfers = Transfers(config, stream, input_placement(config, graph.tensors[graph.input].shape))
     placements = _place_outputs(graph, layers, plan, transfers)
 
     workspace = range(0)

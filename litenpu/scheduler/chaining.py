@@ -13,9 +13,9 @@ from litenpu.scheduler.layers import Layer, Map, overlap
 from litenpu.scheduler.tiling import Tiler
 
 
-def chain(config: Config, layers: list[Layer], input_map: Map | None) -> list[Layer]:
+def chain(config: Config, layers: list[Layer]) -> list[Layer]:
     """The layers that are left when some have become the `producer` of the next."""
-    plan = residency.plan(config, layers, input_map)
+    plan = residency.plan(config, layers)
     uses = Counter(
         planes.map
         for layer in layers
@@ -43,9 +43,9 @@ def chain(config: Config, layers: list[Layer], input_map: Map | None) -> list[La
         if not all(one in plan.places for one in ends) and _can_chain(config, joined, uses):
             before = known or cycles(producer, plan.room(config, producer.number))[0]
             apart = before + cycles(layer, plan.room(config, layer.number))[0]
-            together, joined.reserved = cycles(joined, room(joined))
+            together, reserved = cycles(joined, room(joined))
             if together < apart:
-                chained[-1], spent = joined, together
+                chained[-1], spent = replace(joined, reserved=reserved), together
                 continue
         chained.append(layer)
     return chained

@@ -8,7 +8,7 @@ from itertools import accumulate, cycle, product
 from litenpu.commands import Convolve, layout, parameter_words
 from litenpu.scheduler import lanes, pairing
 from litenpu.scheduler.conv_command import convolve
-from litenpu.scheduler.layers import Box, Layer, Map, Pass, batches
+from litenpu.scheduler.layers import Box, Layer, Map, Pass, Planes, batches
 from litenpu.scheduler.residency import Residency
 from litenpu.scheduler.stream import Span
 from litenpu.scheduler.tiling import Split, Tiler, Tiling, aligned
@@ -18,8 +18,7 @@ MAX_GROUPS = 1 << layout(Convolve)["groups"].bits
 
 
 def resident_buffer(residency: Residency, owner: Map) -> Buffer:
-    box = Box(range(owner.planes), range(owner.height), range(owner.width))
-    return Buffer(owner, box, residency.places[owner].start, owner.pitch)
+    return Buffer(owner, Planes.all_of(owner).box, residency.places[owner].start, owner.pitch)
 
 
 def emit(

@@ -6,11 +6,12 @@ of each row, or fewer lanes, keep the banks apart.
 
 import math
 from collections import defaultdict
-from functools import lru_cache, partial
+from dataclasses import replace
+from functools import lru_cache
 from typing import NamedTuple
 
 from litenpu.config import Config
-from litenpu.scheduler.layers import Layer, Map, Pass
+from litenpu.scheduler.layers import Layer, Map, Pass, Planes
 from litenpu.util.integers import ceil_div, round_up
 
 Steps = tuple[int, int]
@@ -62,32 +63,45 @@ def _arrange(config: Config, height: int, width: int, reads: Steps, writes: Step
     return best
 
 
-def choose_pitches(config: Config, layers: list[Layer]) -> None:
-    """Gives each map the pitch that costs its writer and readers the fewest cycles."""
-    families: dict[Map, list[Map]] = {}
+def with_pitches(config: Config, layers: list[Layer]) -> list[Layer]:
+    """The layers on new maps, each with the pitch that costs its users the fewest cycles."""
+    pitches = {planes.map: planes.map.width for layer in layers for planes in _ends(layer)}
     users: dict[Map, list[Layer]] = defaultdict(list)
     for layer in layers:
-        for planes in (*layer.sources, layer.target):
-            families.setdefault(planes.map, [planes.map])
+        for planes in _ends(layer):
             users[planes.map].append(layer)
-            planes.map.pitch = planes.map.width
-        # The terms of a sum are read with the same steps.
+
+    def cycles(family: list[Map], pitch: int) -> int:
+        total = 0
+        for layer in dict.fromkeys(layer for member in family for layer in users[member]):
+            ends = layer.sources[0].map, layer.target.map
+            source, target = (pitch if end in family else pitches[end] for end in ends)
+            for one in layer.passes:
+                total += arrange(config, one, source, target).groups * cycles_per_group(one)
+        return total
+
+    # A map's best pitch depends on its neighbours', so choose backwards, then again forwards.
+    families = _families(layers)
+    for family in [*reversed(families), *families]:
+        choices = range(family[0].width, family[0].width + config.banks)
+        pitches |= dict.fromkeys(family, min(choices, key=lambda pitch: cycles(family, pitch)))
+
+    pitched = {owner: replace(owner, pitch=pitch) for owner, pitch in pitches.items()}
+    return [layer.relocated(lambda old: Planes(pitched[old.map], old.range)) for layer in layers]
+
+
+def _ends(layer: Layer) -> list[Planes]:
+    return [*layer.sources, layer.target]
+
+
+def _families(layers: list[Layer]) -> list[list[Map]]:
+    """Maps that need one pitch: the terms of a sum are read with the same steps."""
+    families: dict[Map, list[Map]] = {}
+    for layer in layers:
+        for planes in _ends(layer):
+            families.setdefault(planes.map, [planes.map])
         first, last = (families[layer.sources[at].map] for at in (0, -1))
         if first is not last:
             first += last
             families.update(dict.fromkeys(last, first))
-
-    def cost(family: list[Map], pitch: int) -> int:
-        for member in family:
-            member.pitch = pitch
-        return sum(
-            arrange(config, one, layer.sources[0].map.pitch, layer.target.map.pitch).groups
-            * cycles_per_group(one)
-            for layer in dict.fromkeys(layer for member in family for layer in users[member])
-            for one in layer.passes
-        )
-
-    distinct = list({id(family): family for family in families.values()}.values())
-    for family in [*reversed(distinct), *distinct]:
-        width = family[0].width
-        cost(family, min(range(width, width + config.banks), key=partial(cost, family)))
+    return list({id(family): family for family in families.values()}.values())

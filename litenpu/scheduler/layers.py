@@ -1,5 +1,6 @@
 """The scheduler's view of a network: maps of planes, and layers of passes through the array."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
@@ -47,49 +48,37 @@ class Fold:
     pad_pixel: int
 
 
-@dataclass(eq=False)
+@dataclass(frozen=True, eq=False)
 class Map:
     """Storage for tensors of one size. Concatenated tensors share a map."""
 
     planes: int
     height: int
     width: int
+    is_input: bool = False
     fold: Fold | None = None
+    """If the input is an image."""
     pitch: int = 0
-    """Positions from a row to the next in the line buffer."""
-    merged_into: "tuple[Map, int] | None" = None
+    """Positions from a row to the next in the line buffer, once `lanes` has chosen it."""
 
     @property
     def size(self) -> int:
         return self.planes * self.height * self.pitch
 
-    def resolve(self) -> "tuple[Map, int]":
-        """The map that holds this one, and the plane at which it starts there."""
-        if self.merged_into is None:
-            return self, 0
-        parent, offset = self.merged_into
-        root, parent_offset = parent.resolve()
-        return root, offset + parent_offset
 
+class Planes(NamedTuple):
+    """Consecutive planes of a map."""
 
-@dataclass(frozen=True)
-class Planes:
-    """Consecutive planes of a map, which may yet become part of a larger one."""
+    map: Map
+    range: range
 
-    origin: Map
-    within_origin: range
-
-    @property
-    def map(self) -> Map:
-        return self.origin.resolve()[0]
-
-    @property
-    def range(self) -> range:
-        return shifted(self.within_origin, self.origin.resolve()[1])
+    @classmethod
+    def all_of(cls, owner: Map) -> "Planes":
+        return cls(owner, range(owner.planes))
 
     @property
     def box(self) -> Box:
-        return Box(self.range, range(self.origin.height), range(self.origin.width))
+        return Box(self.range, range(self.map.height), range(self.map.width))
 
     def absolute(self, box: Box) -> Box:
         return box._replace(planes=shifted(box.planes, self.range.start))
@@ -215,7 +204,7 @@ class Pass:
         )
 
 
-@dataclass(eq=False)
+@dataclass(frozen=True, eq=False)
 class Layer:
     """Passes that fill `target` between them. Of two `sources`, kernel row n reads source n."""
 
@@ -232,6 +221,16 @@ class Layer:
     """A layer that makes the source batch by batch, so that the whole of it never exists."""
     reserved: int = 0
     """Vectors of the line buffer that a layer with a producer is promised."""
+
+    def relocated(self, move: Callable[[Planes], Planes]) -> "Layer":
+        """The same work on other maps."""
+        return replace(
+            self,
+            sources=[move(planes) for planes in self.sources],
+            target=move(self.target),
+            gate=self.gate and move(self.gate),
+            exports={name: move(planes) for name, planes in self.exports.items()},
+        )
 
     @property
     def chain(self) -> "list[Layer]":

@@ -1,10 +1,10 @@
 """Turns the graph's operators into layers.
 
-A tensor is a *view*: a slot of a map for each channel. Splitting, shuffling and concatenating only
-make new views; weights follow the slots. A copy is made where the hardware needs another order.
+Splitting, shuffling and concatenating only make new views; weights follow the slots. A copy is
+made where the hardware needs another order.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import groupby, product
 
 import numpy as np
@@ -29,6 +29,7 @@ from litenpu.ir.numbers import Int8
 from litenpu.scheduler import conv_passes, image_fold, packing, rewrites
 from litenpu.scheduler.layers import Axis, Fold, Layer, Map, Pass, Planes, overlap
 from litenpu.scheduler.packing import Slots
+from litenpu.scheduler.views import Joins, View
 from litenpu.util.integers import ceil_div
 
 MAX_FUSED_POOL = 1 << layout(Convolve)["pool_width"].bits
@@ -36,28 +37,23 @@ MAX_PHASES = 16
 """Of an upsampling done in one layer; each phase is a command."""
 
 
-@dataclass(frozen=True, eq=False)
-class View:
-    planes: Planes
-    slots: Slots
-
-    @property
-    def is_dense(self) -> bool:
-        return bool((self.slots == np.arange(len(self.slots))).all())
+def lower(graph: Graph, config: Config, outputs: list[str]) -> list[Layer]:
+    """The layers that compute `outputs`, in the order in which they run."""
+    lowering = _Lowering(graph, config, outputs)
+    return [layer.relocated(lowering.joins.locate) for layer in lowering.layers]
 
 
-class Lowering:
-    """`layers` compute `outputs`; `input` is the input's map, unless that is an image."""
-
+class _Lowering:
     def __init__(self, graph: Graph, config: Config, outputs: list[str]) -> None:
         self.graph, self.config = graph, config
         self.layers: list[Layer] = []
         self.views: dict[str, View] = {}
-        self.input: Map | None = None
+        self.joins = Joins()
         channels, height, width = graph.tensors[graph.input].shape
-        if channels > PIXEL_BYTES:
-            self.views[graph.input] = self._fresh(np.arange(channels), (height, width))
-            self.input = self.views[graph.input].planes.map
+        self._has_image = channels <= PIXEL_BYTES
+        if not self._has_image:
+            source = Map(ceil_div(channels, config.channels), height, width, is_input=True)
+            self.views[graph.input] = View(Planes.all_of(source), np.arange(channels))
 
         operators, uses = graph.operators, rewrites.uses(graph, outputs)
         self._pools = {
@@ -135,7 +131,7 @@ class Lowering:
         )
 
     def _reads_image(self, conv: Conv) -> bool:
-        return conv.inputs[0] == self.graph.input and self.input is None
+        return conv.inputs[0] == self.graph.input and self._has_image
 
     def _check_pads(self, conv: Conv, window: list[Axis]) -> None:
         """The array has one vector of pad values for all the input planes of a sum."""
@@ -178,9 +174,10 @@ class Lowering:
         _, height, width = self.graph.tensors[self.graph.input].shape
         step = image_fold.best_step(config, [x for _, (_, x) in placed])
         fold = Fold(step, int(conv_passes.pad_pixel(first).view("<u4")[0]))
-        image = Map(1, height, image_fold.folded_width(config, width, step), fold)
+        vectors = image_fold.folded_width(config, width, step)
+        image = Map(1, height, vectors, is_input=True, fold=fold)
         passes = [conv_passes.image_pass(config, part, y, x, step) for part, (y, x) in placed]
-        source = View(Planes(image, range(1)), np.arange(config.channels))
+        source = View(Planes.all_of(image), np.arange(config.channels))
         return self._layer(first.name, [source], np.arange(len(first.weights)), size, passes)
 
     def _max_pool(self, pool: MaxPool, view: View, size: tuple[int, ...]) -> View:
@@ -219,18 +216,18 @@ class Lowering:
         pad = (offset // taps).astype(np.int8)
         one = self._channelwise(view, y, x, requantisation=gate.requantisation, pad=pad)
         result = self._layer(gate.name, [view], view.slots, size, [one])
-        self.layers[-1].gate = weights.planes
+        self.layers[-1] = replace(self.layers[-1], gate=weights.planes)
         return result
 
     def _gather(self, gather: Gather, view: View) -> View:
-        view = self._select(view.planes, view.slots[gather.channels])
+        view = View.of_slots(self.config, view.planes, view.slots[gather.channels])
         repeats = len(np.unique(view.slots)) < len(view.slots)
         return self._dense(gather.name, view) if repeats or self._is_sparse(view) else view
 
     def _concatenate(self, name: str, views: list[View]) -> View:
         """Joins the members' maps. A member is copied if that would put strangers between them."""
         joined = views[0]
-        if joined.planes.map is self.input:
+        if joined.planes.map.is_input:
             joined = self._copy(name, joined)
         for view in views[1:]:
             joined = self._join(joined, view) or self._join_copies(name, joined, view)
@@ -243,35 +240,31 @@ class Lowering:
         return joined
 
     def _join(self, first: View, second: View) -> View | None:
-        one, other = first.planes, second.planes
-        if other.map is self.input:
+        adjoined = self.joins.adjoin(first.planes, second.planes)
+        if not adjoined:
             return None
-        if one.map is not other.map:
-            for head, tail in ((one, other), (other, one)):
-                if head.range.stop == head.map.planes and tail.range.start == 0:
-                    parent, child = head.map, tail.map
-                    child.merged_into = parent, parent.planes
-                    parent.planes += child.planes
-                    break
-            else:
-                return None
+        one, other = adjoined
         size = self.config.channels
-        slots = np.concatenate([v.slots + v.planes.range.start * size for v in (first, second)])
-        touching = one.range.start <= other.range.stop and other.range.start <= one.range.stop
-        if not touching or len(np.unique(slots)) < len(slots):
+        slots = np.concatenate(
+            [first.slots + one.range.start * size, second.slots + other.range.start * size]
+        )
+        if len(np.unique(slots)) < len(slots):
             return None
-        return self._select(Planes(one.map, range(one.map.planes)), slots)
+        return View.of_slots(self.config, Planes.all_of(one.map), slots)
 
     def _export(self, name: str) -> None:
-        if name in self._outputs:
-            view = self._dense(name, self._view(name))
-            if view.planes.map is self.input:
-                view = self._copy(name, view)
-            # With its last writer: a later layer may join a chain, or reuse the map's place.
-            planes = view.planes
-            writers = (one for one in reversed(self.layers) if one.target.map is planes.map)
-            writer = next(one for one in writers if overlap(one.target.range, planes.range))
-            writer.exports[name] = planes
+        if name not in self._outputs:
+            return
+        view = self._dense(name, self._view(name))
+        if view.planes.map.is_input:
+            view = self._copy(name, view)
+        # With its last writer: a later layer may join a chain, or reuse the map's place.
+        planes = self.joins.locate(view.planes)
+        for at, layer in reversed(list(enumerate(self.layers))):
+            written = self.joins.locate(layer.target)
+            if written.map is planes.map and overlap(written.range, planes.range):
+                self.layers[at] = replace(layer, exports=layer.exports | {name: planes})
+                return
 
     def _view(self, name: str) -> View:
         """Only a convolution can read the image, so other readers get a copy."""
@@ -297,13 +290,6 @@ class Lowering:
 
     def _is_sparse(self, view: View) -> bool:
         return len(view.planes.range) > 2 * ceil_div(len(view.slots), self.config.channels)
-
-    def _select(self, planes: Planes, slots: Slots) -> View:
-        """The view of `slots`, which count from the start of `planes`."""
-        size = self.config.channels
-        first, last = int(slots.min()) // size, int(slots.max()) // size
-        chosen = replace(planes, within_origin=planes.within_origin[first : last + 1])
-        return View(chosen, slots - first * size)
 
     def _channelwise(
         self,
@@ -339,14 +325,10 @@ class Lowering:
         size: tuple[int, ...],
         passes: list[Pass],
     ) -> View:
-        target = self._fresh(slots, size)
+        target = Planes.all_of(Map(int(slots.max()) // self.config.channels + 1, size[0], size[1]))
         planes = [view.planes for view in sources]
-        self.layers.append(Layer(len(self.layers), name, planes, target.planes, passes))
-        return target
-
-    def _fresh(self, slots: Slots, size: tuple[int, ...]) -> View:
-        planes = int(slots.max()) // self.config.channels + 1
-        return View(Planes(Map(planes, size[0], size[1]), range(planes)), slots)
+        self.layers.append(Layer(len(self.layers), name, planes, target, passes))
+        return View(target, slots)
 
 
 def _pooled(axis: Axis, size: int, kernel: int, stride: int) -> Axis | None:

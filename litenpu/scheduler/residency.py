@@ -30,7 +30,7 @@ def gaps(config: Config, taken: Iterable[range]) -> list[range]:
     return [*found, range(free, config.buffer_vectors)]
 
 
-def plan(config: Config, layers: list[Layer], input_map: Map | None) -> Residency:
+def plan(config: Config, layers: list[Layer]) -> Residency:
     """Keeps everything on chip that can be, sending the largest map in a crowded layer away."""
     lives: dict[Map, range] = {}
     for at, layer in enumerate(layers):
@@ -42,7 +42,7 @@ def plan(config: Config, layers: list[Layer], input_map: Map | None) -> Residenc
     resident = {
         one: life
         for one, life in lives.items()
-        if one in read and one not in gates and one is not input_map and not one.fold
+        if one in read and one not in gates and not one.is_input
         if one.size <= config.buffer_vectors
     }
 

@@ -45,8 +45,10 @@ def placement(
     return Placement(region, offset, shape, config.channels, row_bytes, shape[1] * row_bytes)
 
 
-def image_placement(config: Config, shape: tuple[int, int, int]) -> Placement:
-    """The fold reads up to a beat past the end of each row, the last too."""
+def input_placement(config: Config, shape: tuple[int, int, int]) -> Placement:
+    if shape[0] > PIXEL_BYTES:
+        return placement(config, Region.INPUT, 0, shape)
+    # The image's fold reads up to a beat past the end of each row, the last too.
     row_bytes = round_up(shape[2] * PIXEL_BYTES, config.beat_bytes)
     size = shape[1] * row_bytes + config.beat_bytes
     return Placement(Region.INPUT, 0, shape, PIXEL_BYTES, row_bytes, size, image=True)
@@ -73,6 +75,8 @@ class Transfers:
 
     def home(self, owner: Map, region: Region = Region.SCRATCH) -> Placement:
         """Where a map that is not on chip lives; the first call decides."""
+        if owner.is_input:
+            return self.input
         if owner not in self.homes:
             shape = (owner.planes * self.config.channels, owner.height, owner.width)
             self.homes[owner] = self.allocate(region, shape)

@@ -11,7 +11,7 @@ from litenpu.config import CONFIGS, Config
 from litenpu.ir.int8_graph import Concat, Part
 from litenpu.scheduler import make_schedule
 from litenpu.scheduler.stream import Stream
-from litenpu.scheduler.transfers import Transfers, image_placement
+from litenpu.scheduler.transfers import Transfers, input_placement
 from support.bench import ALL_CONFIGS
 from support.random_graphs import Builder, cases, random_graph, random_outlier
 
@@ -138,7 +138,7 @@ def test_windows_whose_coordinates_would_wrap_round_are_refused():
     ("channels", "outputs"),
     [
         (2048, [128]),  # One hopeless layer.
-        (8, [4] * 120),  # Layers that would each pass.
+        (8, [8] * 80),  # Layers that would each pass.
         (8, [4, 64, 64]),  # Split sums, last.
     ],
 )
@@ -196,7 +196,7 @@ def test_any_graph_on_any_configuration_is_free_of_hazards(make, scale):
 @pytest.mark.parametrize(("spare_words", "loads"), [(0, 2), (-1, 3)])
 def test_weights_are_loaded_again_once_the_ring_has_reached_them(spare_words, loads):
     stream, word = Stream(FULL), FULL.channels**2
-    transfers = Transfers(FULL, stream, image_placement(FULL, (3, 1, 1)))
+    transfers = Transfers(FULL, stream, input_placement(FULL, (3, 1, 1)))
     for data in (b"a" * word, b"b" * word * (FULL.weight_depth - 1 - spare_words), b"a" * word):
         transfers.weights(data)
     assert len(stream.commands) == loads
