@@ -4,12 +4,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from litenpu import packing
 from litenpu.commands import COMMAND_BYTES, PAIR_TAPS, Convolve, Opcode, Region, Transfer, encode
 from litenpu.config import ALIGNMENT, Config
 from litenpu.ir import reference
 from litenpu.ir.int8_graph import Conv, Requantisation
 from litenpu.ir.numbers import POST_SHIFT, PRE_SHIFT, SHIFT_STEP, Int8
-from litenpu.scheduler import packing
 from litenpu.util.integers import ceil_div, padded
 
 COMMANDS = 4

@@ -2,12 +2,13 @@
 
 import numpy as np
 
+from litenpu import packing
 from litenpu.config import PIXEL_BYTES, Config
 from litenpu.ir.int8_graph import Conv
 from litenpu.ir.numbers import Int8
-from litenpu.scheduler import image_fold, packing
+from litenpu.packing import Slots
+from litenpu.scheduler import image_fold
 from litenpu.scheduler.layers import Axis, Pass
-from litenpu.scheduler.packing import Slots
 from litenpu.util.integers import ceil_div, round_up
 
 

@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from litenpu import packing
 from litenpu.config import PIXEL_BYTES, Config
 from litenpu.ir.numbers import Int8
-from litenpu.scheduler import packing
 from litenpu.scheduler.layers import Axis
 from litenpu.util.integers import ceil_div
 

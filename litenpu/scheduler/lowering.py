@@ -9,6 +9,7 @@ from itertools import groupby, product
 
 import numpy as np
 
+from litenpu import packing
 from litenpu.commands import Convolve, layout
 from litenpu.config import PIXEL_BYTES, Config
 from litenpu.errors import Error
@@ -26,9 +27,9 @@ from litenpu.ir.int8_graph import (
 )
 from litenpu.ir.limits import MAX_REACH, MAX_STEP
 from litenpu.ir.numbers import Int8
-from litenpu.scheduler import conv_passes, image_fold, packing, rewrites
+from litenpu.packing import Slots
+from litenpu.scheduler import conv_passes, image_fold, rewrites
 from litenpu.scheduler.layers import Axis, Fold, Layer, Map, Pass, Planes, overlap
-from litenpu.scheduler.packing import Slots
 from litenpu.scheduler.views import Joins, View
 from litenpu.util.integers import ceil_div
 

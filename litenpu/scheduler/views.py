@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from litenpu.config import Config
+from litenpu.packing import Slots
 from litenpu.scheduler.layers import Map, Planes, shifted
-from litenpu.scheduler.packing import Slots
 
 
 @dataclass(frozen=True, eq=False)
