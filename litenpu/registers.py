@@ -1,8 +1,31 @@
-"""What the accelerator reports: faults, counters and trace entries."""
+"""What software and hardware agree on in the registers: bits, faults, counters and the trace."""
 
-from enum import IntEnum
+from enum import IntEnum, IntFlag
 
 from litenpu.commands import Unit
+
+
+class Control(IntFlag):
+    START = 1 << 0
+    STEP = 1 << 1
+    ABORT = 1 << 2
+
+
+class Status(IntFlag):
+    BUSY = 1 << 0
+    DONE = 1 << 1
+    IGNORED = 1 << 2
+
+
+FAULT_OFFSET = 8
+"""The lowest bit of the `Fault` in `status`."""
+
+OWNER_BITS = 16
+"""A write to `owner` holds the new owner in these low bits, and the expected one above them."""
+NO_OWNER, CPU_OWNER = 0, 1
+"""Every other value is a host's."""
+STARTS_BITS = 16
+CRC_WORDS_BITS = 16
 
 
 class Fault(IntEnum):

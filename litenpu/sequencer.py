@@ -13,11 +13,16 @@ from litenpu.device.link import Link
 from litenpu.errors import Error
 from litenpu.ir.numbers import Int8
 from litenpu.program import Program
-from litenpu.registers import COUNTERS, FAULT_MESSAGES, TRACE_DEPTH, Fault
+from litenpu.registers import (
+    COUNTERS,
+    FAULT_MESSAGES,
+    FAULT_OFFSET,
+    TRACE_DEPTH,
+    Control,
+    Fault,
+    Status,
+)
 
-START, STEP, ABORT = 1, 2, 4
-BUSY, DONE = 1, 2
-FAULT_OFFSET = 8
 RUN_SECONDS = 1800.0
 """Allows for a simulated SoC. The hardware's own cycle limit normally ends a stuck run first."""
 
@@ -40,7 +45,7 @@ class Loaded:
         link.write(ADDRESS, bundle.image)
 
     def check_idle(self) -> None:
-        if self.link.get("status") & BUSY:
+        if self.link.get("status") & Status.BUSY:
             raise Error("the accelerator is busy with another run; wait, or use npu_reset")
 
     def write_input(self, values: Int8) -> None:
@@ -94,7 +99,7 @@ class Sequencer(Loaded):
         else:
             self._prepare(values)
             self.link.set("trace_skip", trace_skip or 0)
-            self._execute(START)
+            self._execute(Control.START)
             counters = self.counters()
         trace = () if trace_skip is None or mode == Mode.STEP else self.trace(trace_skip)
         return Frame(
@@ -107,11 +112,11 @@ class Sequencer(Loaded):
         commands = struct.Struct(f"<{COMMAND_WORDS}I")
         for index, words in enumerate(commands.iter_unpack(self.program.schedule.commands)):
             self.link.set("command0", *words)
-            self._execute(START | STEP, index)
+            self._execute(Control.START | Control.STEP, index)
             yield Step(decode(commands.pack(*words), self.program.config), self.counters())
 
     def abort(self) -> None:
-        self.link.set("control", ABORT)
+        self.link.set("control", Control.ABORT)
 
     def _prepare(self, values: Int8) -> None:
         self.check_idle()
@@ -131,11 +136,11 @@ class Sequencer(Loaded):
     def _execute(self, control: int, step: int | None = None) -> None:
         self.link.set("control", control)
         deadline = time.monotonic() + RUN_SECONDS
-        while (status := self.link.get("status")) & BUSY:
+        while (status := self.link.get("status")) & Status.BUSY:
             if time.monotonic() > deadline:
                 self.abort()
                 raise Error(f"the accelerator did not finish within {RUN_SECONDS:.0f} s")
-        if not status & DONE:
+        if not status & Status.DONE:
             raise Error("the accelerator did not start, or the SoC was reset")
         if fault := status >> FAULT_OFFSET:
             index = self.link.get("fault_command") if step is None else step

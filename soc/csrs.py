@@ -1,14 +1,23 @@
 """The accelerator's CSRs and its interrupt."""
 
 from litex.gen import LiteXModule
-from litex.soc.interconnect.csr import CSRField, CSRStatus, CSRStorage
+from litex.soc.interconnect.csr import CSR, CSRField, CSRStatus, CSRStorage
 from litex.soc.interconnect.csr_eventmanager import EventManager, EventSourcePulse
 from migen import If, Mux, Signal
 
 from litenpu.commands import FORMAT_VERSION, Region
 from litenpu.config import ALIGNMENT, Config
 from litenpu.cores.control.ports import Ports
-from litenpu.registers import COUNTERS, FAULT_MESSAGES, TRACE_DEPTH
+from litenpu.registers import (
+    COUNTERS,
+    FAULT_MESSAGES,
+    FAULT_OFFSET,
+    OWNER_BITS,
+    STARTS_BITS,
+    TRACE_DEPTH,
+    Control,
+    Status,
+)
 from litenpu.soc.command_words import CommandWords
 
 _ADDRESS = f"Bytes from the start of DRAM, a multiple of {ALIGNMENT}."
@@ -33,6 +42,11 @@ _RESULTS = {
     "trace_length": "Trace entries that the run made, kept or not.",
     "trace_entry": "The trace entry that `trace_index` selects.",
 }
+
+
+def _flag(bit: Control | Status, meaning: str, pulse: bool = False) -> CSRField:
+    offset = bit.bit_length() - 1
+    return CSRField(str(bit.name).lower(), offset=offset, pulse=pulse, description=meaning)
 
 
 class Registers(LiteXModule):
@@ -70,6 +84,22 @@ class Registers(LiteXModule):
         self.ev.finalize()
         self.comb += self.ev.done.trigger.eq(ports.status.done)
         self._add_geometry(config, ["clock_ratio"])
+        self._add_sharing(ports)
+
+    def _add_sharing(self, ports: Ports) -> None:
+        """A bridge cannot read and write in one access, so `owner` compares and swaps by itself."""
+        self.owner = CSR(2 * OWNER_BITS, name="owner")
+        self.owner.description = (
+            "Who has the turn: 0 nobody, 1 the CPU, else a host. "
+            "A write makes it the low half, if it equals the high half."
+        )
+        owner = Signal(OWNER_BITS)
+        new, expected = self.owner.r[:OWNER_BITS], self.owner.r[OWNER_BITS:]
+        self.sync += If(self.owner.re & (owner == expected), owner.eq(new))
+        self.comb += self.owner.w.eq(owner)
+
+        starts = self._add_value("starts", STARTS_BITS, "Starts since reset, ignored ones too.")
+        self.sync += If(ports.control.start, starts.eq(starts + 1))
 
     def _add_geometry(self, config: Config, names: list[str]) -> None:
         for name in names:
@@ -79,9 +109,9 @@ class Registers(LiteXModule):
 
     def _add_control(self, ports: Ports) -> None:
         fields = [
-            CSRField("start", pulse=True, description="Start a run. Ignored while busy."),
-            CSRField("step", description="With `start`: run the `command` words, not the queue."),
-            CSRField("abort", pulse=True, description="End the run once its transfers are over."),
+            _flag(Control.START, "Start a run. Ignored while busy.", pulse=True),
+            _flag(Control.STEP, "With `start`: run the `command` words, not the queue."),
+            _flag(Control.ABORT, "End the run once its transfers are over.", pulse=True),
         ]
         self.control = CSRStorage(name="control", fields=fields, description="Starts and stops.")
         self.comb += [getattr(ports.control, field.name).eq(field) for field in fields]
@@ -89,13 +119,13 @@ class Registers(LiteXModule):
     def _add_status(self, ports: Ports) -> None:
         faults = [(int(fault), fault.name, words) for fault, words in FAULT_MESSAGES.items()]
         fields = [
-            busy := CSRField("busy", description="A run is under way."),
-            done := CSRField("done", description="The last run has ended, well or not."),
-            ignored := CSRField("ignored", description="A start came while this run was busy."),
+            busy := _flag(Status.BUSY, "A run is under way."),
+            done := _flag(Status.DONE, "The last run has ended, well or not."),
+            ignored := _flag(Status.IGNORED, "A start came while this run was busy."),
             fault := CSRField(
                 "fault",
                 size=len(ports.status.fault),
-                offset=8,
+                offset=FAULT_OFFSET,
                 values=faults,
                 description="Why the last run failed.",
             ),

@@ -9,6 +9,7 @@ from litenpu.commands import COMMAND_WORDS
 from litenpu.config import DEFAULT_CONFIG, get_config
 from litenpu.cores.control.ports import Ports
 from litenpu.soc.camera import LEAST_SCCB_HALF_PERIOD, PINS, Camera
+from litenpu.soc.crc import Crc
 from litenpu.soc.csrs import Registers
 from litenpu.util.text import markdown
 
@@ -31,6 +32,21 @@ Every register is one 32-bit word. Offsets count from `CSR_NPU_BASE`, which a bu
 4. Wait for the interrupt, or for `status.busy` to fall. Every run ends in the same way, with no
    access in flight, and `status.fault` says how it went.
 5. Read the counters, and write 1 to `ev_pending`. The next run may follow, also after a fault.
+
+## Taking turns
+
+Hosts and the CPU share the accelerator through `owner`. The hardware only keeps the value.
+
+1. Write your number to `owner`, and read it back. If it is yours, so is the turn.
+2. A host swaps its number for a new one every second. Another host takes over a number that has
+   stood for 20 s, and never the CPU's.
+3. Read `starts` before the run and after its outputs. It has grown by one unless someone else ran.
+4. To end the turn, write your number times 65,536.
+
+## A CRC of DRAM
+
+1. Wait for `crc_busy` to be 0. Write `crc_address` and `crc_words`, and then 0 to `crc_value`.
+2. When `crc_busy` is 0 again, `crc_value` is the CRC-32 that zlib and the BIOS's `crc` compute.
 
 ## All registers"""
 
@@ -55,9 +71,10 @@ _EVENTS = {
 
 def reference() -> str:
     config = get_config(DEFAULT_CONFIG)
-    registers = Registers(Ports(config), config, memory_bytes=1 << 32).get_csrs()
+    npu = Registers(Ports(config), config, memory_bytes=1 << 32)
+    npu.crc = Crc(origin=0, size=1 << 32)
     camera = Camera(Record(PINS), LEAST_SCCB_HALF_PERIOD).get_csrs()
-    lines = [_INTRODUCTION, *_block(registers, "##"), _CAMERA, *_block(camera, "###")]
+    lines = [_INTRODUCTION, *_block(npu.get_csrs(), "##"), _CAMERA, *_block(camera, "###")]
     return "\n".join(lines) + "\n"
 
 

@@ -9,6 +9,7 @@ from litenpu.clocks import beat_cycles
 from litenpu.config import DEFAULT_CONFIG, Config, get_config
 from litenpu.cores.accelerator import Accelerator, verilog
 from litenpu.errors import Error
+from litenpu.soc.crc import Crc
 from litenpu.soc.csrs import Registers
 from litenpu.soc.memory import Reader, Writer
 from litenpu.soc.software import add_software
@@ -27,6 +28,9 @@ class NPU(Registers):
         self.accelerator = ClockDomainsRenamer(domains)(accelerator)
         self.reader = Reader(accelerator.ports, reading)
         self.writer = Writer(accelerator.ports, writing)
+        dram = soc.bus.regions["main_ram"]
+        self.crc = Crc(dram.origin, dram.size, soc.bus.address_width)
+        soc.bus.add_master("npu_crc", self.crc.bus)
         self.config = config
         self._soc = lambda: soc  # LiteX would take a plain attribute for a submodule.
 
@@ -65,6 +69,8 @@ def add_npu(
     width = soc.sdram.crossbar.controller.data_width
     if width.bit_count() != 1:
         raise Error(f"the DRAM's port is {width} bits wide, which is no power of two")
+    if "main_ram" not in soc.bus.regions:
+        raise Error("programs reach the DRAM over the SoC's bus, where it must be main_ram")
     if clock_domain == "sys":
         clk_freq = soc.sys_clk_freq
     elif clk_freq is None:

@@ -9,8 +9,7 @@ import numpy as np
 from litenpu.commands import COMMAND_WORDS, encode
 from litenpu.config import CONFIGS
 from litenpu.ir.reference import evaluate
-from litenpu.registers import Fault
-from litenpu.sequencer import BUSY, FAULT_OFFSET, START, STEP
+from litenpu.registers import FAULT_OFFSET, Control, Fault, Status
 from litenpu.sim.system import SDRAM16, System
 from support.sketch import Sketch
 
@@ -55,12 +54,12 @@ def assert_exact(program, values, frame):
 
 def start_step(link, command, config):
     link.set("command0", *struct.unpack(f"<{COMMAND_WORDS}I", encode(command, config)))
-    link.set("control", START | STEP)
+    link.set("control", Control.START | Control.STEP)
 
 
 def finish(link):
     """The fault with which the run ends."""
     for _ in range(100_000):
-        if not (status := link.get("status")) & BUSY:
+        if not (status := link.get("status")) & Status.BUSY:
             return Fault(status >> FAULT_OFFSET)
     raise AssertionError("the run does not end")
