@@ -125,15 +125,17 @@ class _Export:
             value = self.node("Sub", value, self.per_channel(conv.pad_value))
             bias = bias + ops.response(conv, conv.pad_value)
         pads = self.window_pads(conv)
+        if min(pads) < 0:
+            value, pads = self.pad(value, pads), [0] * 4
         return self.node(
             "Conv",
-            self.pad(value, np.minimum(pads, 0).tolist()) if min(pads) < 0 else value,
+            value,
             self.constant(conv.weights),
             self.constant(bias),
             group=conv.groups,
             strides=conv.stride,
             dilations=conv.dilation,
-            pads=np.maximum(pads, 0).tolist(),
+            pads=pads,
         )
 
     @compute.register

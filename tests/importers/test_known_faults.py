@@ -1,8 +1,10 @@
 """Faults that users of other accelerators' compilers have met, each with its right result."""
 
 import numpy as np
+import onnx
 import pytest
 
+from litenpu import Error, importers
 from support.onnx_models import Net, assert_same, checked, expected, in_int8
 
 
@@ -95,3 +97,26 @@ def test_a_batch_norm_has_its_own_epsilon(epsilon, tmp_path):
     (conv,) = checked(path).network.operators
     assert conv.weights.sum(axis=(1, 2, 3)) == pytest.approx((variance + epsilon) ** -0.5)
     assert_same(in_int8(path, x), expected(path, x), 0.02)
+
+
+@pytest.mark.parametrize(("rows", "kernel", "pad"), [(1, 2, 0), (3, 4, 0), (1, 4, 1)])
+def test_an_average_over_more_than_its_padded_map_is_refused(tmp_path, rows, kernel, pad):
+    net = Net(1, 2, rows, 6)
+    window = {"kernel_shape": [kernel] * 2, "strides": [2, 2], "pads": [pad] * 4}
+    net.conv(net.AveragePool("x", count_include_pad=1, **window), 2, 2)
+    with pytest.raises(Error, match=r"AveragePool.*does not fit"):
+        importers.load(net.save(tmp_path))
+
+
+@pytest.mark.parametrize("fill", [0.0, 1.5])
+@pytest.mark.parametrize(("top", "bottom"), [(-5, 2), (-4, 3), (6, -5)])
+def test_a_pad_may_crop_every_row(tmp_path, top, bottom, fill):
+    net = Net(1, 2, 4, 4)
+    net.conv(net.Pad(net.conv("x", 2, 2), [0, 0, top, 0, 0, 0, bottom, 0], fill), 2, 2, 3)
+    path, (x,) = net.save(tmp_path), net.samples(1)
+    (found,) = in_int8(path, x).values()
+    weights, bias = (onnx.numpy_helper.to_array(each) for each in net.constants[-2:])
+    only_fill = Net(1, 2, 4 + top + bottom, 4)
+    only_fill.Conv("x", weights, bias, pads=[1] * 4)
+    (wanted,) = expected(only_fill.save(tmp_path), np.full(only_fill.shape, fill, "f")).values()
+    np.testing.assert_allclose(found, wanted, atol=0.05)

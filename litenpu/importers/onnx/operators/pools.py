@@ -26,6 +26,9 @@ def pool(step: Step) -> View:
     if step.node.kind == "MaxPool":
         return step.result(step.builder.max_pool(step.name, source, window))
     counted = declared if step.attribute("count_include_pad") else None
+    if counted and not step.attribute("ceil_mode"):
+        # ONNX does not say what a window that overhangs the padded map is divided by.
+        counted.size(step.builder.shapes[source])
     return step.result(step.builder.average_pool(step.name, source, window, counted))
 
 
