@@ -16,11 +16,17 @@ from litenpu.ir import int8_graph
 
 DTYPES = ("|i1", "|u1", "<i4", "<f4")
 LARGEST = float(np.finfo(np.float32).max)
-OPERATORS = {
-    kind.__name__: kind
-    for kind in vars(int8_graph).values()
-    if isinstance(kind, type) and int8_graph.Operator in kind.__bases__
+OPERATORS: dict[str, type[int8_graph.Operator]] = {
+    "Add": int8_graph.Add,
+    "Concat": int8_graph.Concat,
+    "Conv": int8_graph.Conv,
+    "Gate": int8_graph.Gate,
+    "Gather": int8_graph.Gather,
+    "MaxPool": int8_graph.MaxPool,
+    "Upsample": int8_graph.Upsample,
 }
+"""By their tags in users' files. A class can be renamed; a tag never changes."""
+TAGS = {kind: tag for tag, kind in OPERATORS.items()}
 
 
 def _saved_fields(kind: Any) -> dict[str, Any]:
@@ -32,7 +38,7 @@ def encode(value: Any, block: bytearray) -> Any:
     if is_dataclass(value):
         record = {name: encode(getattr(value, name), block) for name in _saved_fields(value)}
         if isinstance(value, int8_graph.Operator):
-            record["operator"] = type(value).__name__
+            record["operator"] = TAGS[type(value)]
         return record
     if isinstance(value, bytes):
         value = np.frombuffer(value, np.uint8)

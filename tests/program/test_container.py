@@ -10,6 +10,7 @@ from PIL import Image
 
 import litenpu
 from litenpu import Error, Session
+from litenpu.ir import int8_graph
 from litenpu.program import container, records
 from litenpu.vision.heads import Channels, HeadKind
 from litenpu.vision.preprocessing import Preprocessing
@@ -42,6 +43,14 @@ def test_version_1_opens_whole():
     )
     assert (program.head.score_threshold, program.head.iou_threshold) == (0.6, 0.45)
     assert program.interface.tail_nodes == ("scores (Softmax)",)
+
+
+def test_the_names_in_files_never_change():
+    """A new one is added here; none may go."""
+    assert " ".join(records.OPERATORS) == "Add Concat Conv Gate Gather MaxPool Upsample"
+    assert set(records.TAGS) == set(int8_graph.Operator.__subclasses__())
+    heads = "NONE CLASSIFIER YOLOV2 YOLOV3 YOLOV5 YOLOX YUNET YOLOV8"
+    assert " ".join(HeadKind.__members__) == heads
 
 
 def test_a_saved_program_comes_back_the_same(detector, npu, tmp_path):
