@@ -11,7 +11,8 @@ from litenpu.compiler.options import Options
 from litenpu.config import DEFAULT_CONFIG, Config, get_config
 from litenpu.errors import Error
 from litenpu.program import Program, load
-from litenpu.util.files import PathLike, cache_folder
+from litenpu.util.files import PathLike
+from litenpu.util.user_cache import add_to_cache, cache_paths
 
 if TYPE_CHECKING:
     from litenpu.ir.model import Model
@@ -88,17 +89,21 @@ def _adjust(program: Program, config: Config, options: Options) -> Program:
 
 
 def _cached(name: str) -> Program:
-    folder = cache_folder("programs")
-    path = folder / f"{name}.{_compiler_digest()}.npu"
-    with suppress(Error):  # Absent or damaged.
-        return load(path)
+    entry = f"programs/{name}.{_compiler_digest()}.npu"
+    for path in cache_paths(entry):
+        with suppress(Error):  # Absent or damaged.
+            return load(path)
 
     from litenpu.compiler import flow
 
     program = flow.build(name, Options(), None, get_config(DEFAULT_CONFIG))
-    for stale in folder.glob(f"{name}.*.npu"):
-        stale.unlink(missing_ok=True)
-    program.save(path)
+
+    def save(path: Path) -> None:
+        for stale in path.parent.glob(f"{name}.*.npu"):
+            stale.unlink(missing_ok=True)
+        program.save(path)
+
+    add_to_cache(entry, save)
     return program
 
 

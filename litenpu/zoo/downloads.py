@@ -12,8 +12,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from litenpu.errors import Error
-from litenpu.util.files import cache_folder, read_bytes, write_atomically
+from litenpu.util.files import read_bytes, write_atomically
 from litenpu.util.progress import step
+from litenpu.util.user_cache import add_to_cache, cache_paths
 
 TIMEOUT_SECONDS = 30
 
@@ -32,8 +33,8 @@ class Download(ABC):
         if folder and (path := Path(folder, self.name)).is_file():
             self._verify(read_bytes(path), str(path))
             return path
-        path = cache_folder("models") / self.name
-        return path if path.is_file() and _hash(read_bytes(path)) == self.sha256 else None
+        kept = filter(os.path.isfile, cache_paths(f"models/{self.name}"))
+        return next((path for path in kept if _hash(read_bytes(path)) == self.sha256), None)
 
     def path(self) -> Path:
         if found := self.at_hand():
@@ -41,9 +42,7 @@ class Download(ABC):
         with step(f"Downloading {self.name}"):
             data = self.fetch()
         self._verify(data, f"the download of {self.name}")
-        path = cache_folder("models") / self.name
-        write_atomically(path, data)
-        return path
+        return add_to_cache(f"models/{self.name}", lambda path: write_atomically(path, data))
 
     def _verify(self, data: bytes, what: str) -> None:
         if (found := _hash(data)) != self.sha256:

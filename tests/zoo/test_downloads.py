@@ -45,7 +45,13 @@ def test_another_file_is_refused_and_not_kept(served, cache, content):
     file.write_bytes(content)
     with pytest.raises(Error, match="not the known file"):
         download.path()
-    assert not list(cache.iterdir())
+    assert not cache.exists()
+
+
+def test_a_download_needs_no_cache(served, monkeypatch):
+    file, download = served
+    monkeypatch.setenv("LITENPU_CACHE", str(file))
+    assert download.path().read_bytes() == CONTENT
 
 
 def test_the_users_folder_comes_first(served, tmp_path, monkeypatch):
