@@ -14,10 +14,9 @@ from litenpu.ir import reference
 from litenpu.ir.numbers import Int8
 from litenpu.program import Program
 from litenpu.util.files import PathLike
-from litenpu.util.progress import say
 from litenpu.vision import decoding, images
 from litenpu.vision.heads import Classification, Detection, HeadKind
-from litenpu.vision.preprocessing import Preprocessing, as_reals
+from litenpu.vision.preprocessing import HOW_TO_NAME, Preprocessing, as_reals
 
 if TYPE_CHECKING:
     from litenpu.ir.model import Model
@@ -84,8 +83,6 @@ class _Quantised:
 
     def run(self, values: NDArray[np.float32], decode: bool) -> tuple[Result, decoding.Maps]:
         program = self._program
-        if program.preprocessing and not program.preprocessing.covers(values):
-            say(f"warning: the input is clipped to the range of {program.preprocessing}")
         frame = self._backend.run(program.quantise(values), self._mode, decode=decode)
         maps = program.dequantise(frame.outputs)
         result = Result(
@@ -193,8 +190,5 @@ class Session:
 
 def require_photos(program: "Program | Model") -> Preprocessing:
     if not program.preprocessing:
-        raise Error(
-            f"{program.name} was compiled for arrays, not photos; "
-            "calibrate it on photos, or give its mean and scale"
-        )
+        raise Error(f"{program.name} was compiled for arrays, not photos; {HOW_TO_NAME}")
     return program.preprocessing

@@ -1,6 +1,7 @@
 """Compile a model to a .npu file, and report what runs where and how long it should take."""
 
 import argparse
+from dataclasses import asdict
 from pathlib import Path
 
 from litenpu import compiler
@@ -9,10 +10,10 @@ from litenpu.cli import flags
 from litenpu.clocks import duration
 from litenpu.errors import Error
 from litenpu.program import Program
-from litenpu.util.files import require_writable
+from litenpu.util.files import require_replaceable, require_writable
 from litenpu.util.text import table
 from litenpu.vision.heads import HeadKind
-from litenpu.vision.preprocessing import Preprocessing
+from litenpu.vision.preprocessing import MODES
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -33,9 +34,10 @@ def execute(arguments: argparse.Namespace) -> None:
         if not compiler.is_compiled(arguments.output):
             raise Error(f"{arguments.output} must end in .npu, by which LiteNPU knows such files")
         require_writable(arguments.output.parent)
+        require_replaceable(arguments.output)
     # Whoever is only choosing a size should not have to find photos first.
     sizing = not (arguments.output or arguments.calibrate) and Path(arguments.model).is_file()
-    settings = vars(flags.options_from(arguments, timing=sizing))
+    settings = asdict(flags.options_from(arguments, timing=sizing))
     program = compiler.compile(arguments.model, arguments.calibrate, arguments.config, **settings)
     if arguments.output:
         program.save(arguments.output)
@@ -51,7 +53,7 @@ def report(program: Program) -> list[tuple[str, str]]:
     return [
         ("Model", f"{program.name}, {program.macs:,} MACs"),
         ("Input", f"{interface.input.name} {interface.input.shape}"),
-        ("Photos", _photos(program.preprocessing)),
+        ("Photos", _photos(program)),
         ("Outputs", ", ".join(interface.outputs)),
         ("Head", head.kind.name.lower() + classes),
         ("Accelerator", f"{program.config.name}, {program.config.macs:,} MACs a cycle"),
@@ -63,11 +65,9 @@ def report(program: Program) -> list[tuple[str, str]]:
     ]
 
 
-def _photos(preprocessing: Preprocessing | None) -> str:
-    if not preprocessing:
-        return "no: the input is an array"
-    mean, scale = (
-        ",".join(f"{value:.6g}" for value in values)
-        for values in (preprocessing.mean, preprocessing.scale)
-    )
-    return f"{preprocessing.resize}, {preprocessing.order}, mean {mean}, scale {scale}"
+def _photos(program: Program) -> str:
+    if program.preprocessing:
+        return str(program.preprocessing)
+    if program.interface.input.map_shape[0] in MODES:
+        return "only with --preprocess or --scale: the file does not say how it takes them"
+    return "no: the input is an array"

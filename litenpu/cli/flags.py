@@ -17,7 +17,7 @@ from litenpu.device.link import CSR_CSV, PORT, AddressMap
 from litenpu.errors import Error
 from litenpu.program import Program, spell
 from litenpu.vision.heads import IOU_THRESHOLD, SCORE_THRESHOLD
-from litenpu.vision.preprocessing import ORDERS, RESIZES
+from litenpu.vision.preprocessing import ORDERS, RESIZES, USUAL
 
 DEFAULT_MODEL = "yunet-s"
 DEFAULT_FOLDER = Path("out")
@@ -98,12 +98,17 @@ def add_compile_options(parser: argparse.ArgumentParser) -> None:
     )
     group = parser.add_argument_group("input", "The model gets (pixel − mean) × scale.")
     add_size(group)
-    group.add_argument("--mean", type=numbers, help="one, or one for each channel (default: 0)")
-    group.add_argument("--scale", type=numbers, help="one, or one for each (default: 1/255)")
-    group.add_argument("--order", choices=ORDERS, help="the model's channel order (default: rgb)")
-    group.add_argument("--resize", choices=RESIZES, help="how a photo is fitted (default: stretch)")
+    group.add_argument(
+        "--preprocess", choices=USUAL, help="one of the usual ways, if the model's file names none"
+    )
+    group.add_argument("--scale", type=numbers, help="one, or one for each channel, such as 1/255")
+    group.add_argument("--mean", type=numbers, help="likewise (with --scale alone: 0)")
+    group.add_argument("--order", choices=ORDERS, help="of the channels (with --scale alone: rgb)")
+    group.add_argument(
+        "--resize", choices=RESIZES, help="how a photo is fitted (with --scale alone: stretch)"
+    )
     group = parser.add_argument_group("output")
-    group.add_argument("--head", choices=HEADS, help="how to read the outputs, if not recognised")
+    group.add_argument("--head", choices=HEADS, help="how to read outputs that are not decoded")
     group.add_argument("--anchors", type=anchors, metavar="W,H,...", help="finest map first")
     group.add_argument("--labels", type=Path, metavar="FILE", help="one class name on each line")
     group.add_argument(

@@ -1,4 +1,4 @@
-"""Run a model on photos: print its boxes or classes, and save the photos with the boxes drawn."""
+"""Run a model on photos: print its boxes, classes or values, and draw the boxes."""
 
 import argparse
 import json
@@ -24,6 +24,8 @@ from litenpu.vision.drawing import Album, draw_boxes
 from litenpu.vision.heads import label_of
 
 MODEL_SUFFIXES = (".npu", ".onnx", ".cfg")
+LONGEST_VECTOR, LARGEST_ARRAY = 4096, 64
+"""Outputs of more values go to a file."""
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -39,7 +41,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--out",
         type=Path,
         metavar="DIR",
-        help=f"for the drawn photos (default: {flags.DEFAULT_FOLDER}; with --json, none)",
+        help=f"for drawn photos and large outputs (default: {flags.DEFAULT_FOLDER}; "
+        "--json draws only if it is given)",
     )
     parser.add_argument("--json", action="store_true", help="print one object for each photo")
 
@@ -51,10 +54,10 @@ def execute(arguments: argparse.Namespace) -> None:
     paths = images.find_images(arguments.images or [images.sample_photo()])
     if len(paths) == 1:
         images.load_image(paths[0])  # Refuse it before minutes go into building a simulator.
-    folder = arguments.out or (None if arguments.json else flags.DEFAULT_FOLDER)
-    if folder:
+    folder, draws = arguments.out or flags.DEFAULT_FOLDER, arguments.out or not arguments.json
+    if draws:
         require_writable(folder)
-    album = Album(folder, paths) if folder else None
+    album = Album(folder, paths)
     unread = 0
     with open_session(arguments) as session:
         labels, clock = session.program.labels, flags.clock_from(arguments)
@@ -67,9 +70,12 @@ def execute(arguments: argparse.Namespace) -> None:
                 continue
             result = session.run_image(photo)
             report = describe(str(path), result, labels)
+            for name, entry in report.get("outputs", {}).items():
+                if "values" not in entry:
+                    entry["file"] = str(album.add_array(path, name, result.outputs[name]))
             line = json.dumps(report) if arguments.json else in_words(report, result, clock)
             print(line, flush=True)
-            if album and result.detections is not None:
+            if draws and result.detections is not None:
                 saved = album.add(path, draw_boxes(photo, result.detections, labels))
                 say(f"Wrote {saved}")
     if unread:
@@ -105,17 +111,31 @@ def describe(image: str, result: Result, labels: tuple[str, ...]) -> dict[str, A
             for each in result.classes
         ]
     else:
-        report["outputs"] = {
-            name: {"shape": values.shape} | _range(values)
-            for name, values in result.outputs.items()
-        }
+        report["outputs"] = {name: _output(values) for name, values in result.outputs.items()}
     return report
 
 
-def _range(values: NDArray[np.float32]) -> dict[str, Any]:
+def _output(values: NDArray[np.float32]) -> dict[str, Any]:
+    entry: dict[str, Any] = {
+        "shape": values.shape,
+        "min": _number(values.min(initial=math.inf)),
+        "max": _number(values.max(initial=-math.inf)),
+    }
+    is_vector = values.squeeze().ndim <= 1
+    if values.size <= (LONGEST_VECTOR if is_vector else LARGEST_ARRAY):
+        entry["values"] = list(map(_number, values.ravel()))
+    return entry
+
+
+def _number(value: np.float32) -> float | None:
     """A model's tail can give no values, NaN or infinities, for which JSON has no numbers."""
-    ends = {"min": values.min(initial=math.inf), "max": values.max(initial=-math.inf)}
-    return {name: float(end) if math.isfinite(end) else None for name, end in ends.items()}
+    return float(str(value)) if math.isfinite(value) else None
+
+
+def _output_in_words(entry: dict[str, Any], values: NDArray[np.float32]) -> str:
+    if "values" in entry:
+        return " ".join(f"{value:.6g}" for value in values.ravel())
+    return f"{values.min():.4g} to {values.max():.4g}, in {entry['file']}"
 
 
 def in_words(report: dict[str, Any], result: Result, clock: int = NPU_CLK_FREQ) -> str:
@@ -123,10 +143,10 @@ def in_words(report: dict[str, Any], result: Result, clock: int = NPU_CLK_FREQ) 
     if result.decode_cycles:
         facts.append(f"then {milliseconds(result.decode_cycles, SYS_CLK_FREQ):.2f} ms on the CPU")
     if "outputs" in report:
-        facts.insert(0, "no head was recognised (see --head)")
+        facts.insert(0, "the model's own outputs")
         rows = [
-            [name, str(each.shape), f"{each.min():.4g} to {each.max():.4g}" if each.size else ""]
-            for name, each in result.outputs.items()
+            [name, str(values.shape), _output_in_words(report["outputs"][name], values)]
+            for name, values in result.outputs.items()
         ]
     elif "classes" in report:
         rows = [[each["label"], f"{each['score']:.3f}"] for each in report["classes"]]

@@ -1,6 +1,7 @@
 """From a model's name or file to its quantised form."""
 
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -8,14 +9,17 @@ import numpy as np
 from litenpu import importers, quantiser, zoo
 from litenpu.compiler.calibration import Samples
 from litenpu.compiler.options import HEADS, Options
+from litenpu.compiler.sizes import at_size
 from litenpu.config import Config
 from litenpu.errors import Error
+from litenpu.importers.head_finder.readings import classifiers
 from litenpu.ir.model import Model
 from litenpu.program import Program
 from litenpu.quantiser import Statistics
 from litenpu.util.files import PathLike
 from litenpu.util.progress import say, step
-from litenpu.vision.preprocessing import MODES, Preprocessing, uniform_input
+from litenpu.vision.heads import Head, HeadKind
+from litenpu.vision.preprocessing import HOW_TO_NAME, MODES, Preprocessing, uniform_input
 
 NOISE_SAMPLES = 2
 
@@ -24,14 +28,9 @@ def import_model(source: PathLike, options: Options, samples: Samples | None) ->
     """The float model, as the options and the kind of samples describe it."""
     with step(f"Reading {source}"):
         model = _open(source, options, samples)
-    kind = HEADS[options.head] if options.head else model.head.kind
-    head = importers.head_of(model, kind, options.anchors)
-    return replace(
-        model,
-        preprocessing=_preprocessing(model, options, samples),
-        head=options.thresholds(head),
-        labels=options.names(model.labels, head),
-    )
+    model = replace(model, preprocessing=_preprocessing(model, options, samples))
+    head = _head(model, options, samples)
+    return replace(model, head=options.thresholds(head), labels=options.names(model.labels, head))
 
 
 def build(source: PathLike, options: Options, samples: Samples | None, config: Config) -> Program:
@@ -68,42 +67,69 @@ def noise(model: Model | Program, seed: int) -> np.ndarray:
 
 def _open(source: PathLike, options: Options, samples: Samples | None) -> Model:
     if source in zoo.BENCH and (options.timing or source not in zoo.KNOWN):
-        return zoo.bench(str(source), options.size)
+        return at_size(partial(zoo.bench, str(source)), options.size)
     if source in zoo.KNOWN:
-        return zoo.known(str(source), options.size)
+        return at_size(partial(zoo.known, str(source)), options.size)
     if not Path(source).suffix and not Path(source).is_file():
         raise Error(
             f"unknown model {str(source)!r}; give an .onnx, .cfg or .npu file, "
             f"or one of {', '.join(zoo.KNOWN)}"
         )
     shape = samples.arrays[0].shape if samples and samples.arrays else None
+    load = partial(importers.load, source, shape)
     try:
-        return importers.load(source, shape, options.size)
+        return at_size(load, options.size)
     except importers.FreeAxesError:
         size = samples.photo_size() if samples and not options.size else None
         if not size:
             raise
     say(f"{source} takes any size; using the calibration photos' {size[1]}x{size[0]} (see --size)")
-    return importers.load(source, shape, size)
+    return at_size(load, size)
 
 
 def _preprocessing(model: Model, options: Options, samples: Samples | None) -> Preprocessing | None:
     port = model.interface.input
+    channels = port.map_shape[0]
     preprocessing = options.preprocessing(model.preprocessing)
-    photos = options.photos or bool(samples and samples.photos)
-    if photos and not preprocessing:
-        say(f"{model.name} does not say how it takes photos; assuming RGB ÷ 255")
-        preprocessing = Preprocessing()
+    wanted = options.photos or options.describes_photos or bool(samples and samples.photos)
+    if wanted:
+        (preprocessing or Preprocessing()).per_channel(channels)
+    if wanted and not preprocessing:
+        raise Error(f"{model.name} does not say how it takes photos; {HOW_TO_NAME}")
     if not preprocessing:
         return None
-    channels, arrays = port.map_shape[0], map(port.to_map, samples.arrays if samples else ())
+    arrays = map(port.to_map, samples.arrays if samples else ())
     fits = channels in MODES and all(map(preprocessing.covers, arrays))
-    if not (fits or photos or options.preprocessing(None)):
+    if not (fits or wanted):
         return None  # The input is no photo, whatever the model's format suggests.
-    preprocessing.per_channel(channels)
     if not fits:
-        raise Error(f"the calibration arrays hold values that no photo gives as {preprocessing}")
+        raise Error(f"the calibration arrays hold values that no photo gives ({preprocessing})")
+    if model.byte_range:
+        _check_bytes(preprocessing, channels, *model.byte_range)
     return preprocessing
+
+
+def _check_bytes(preprocessing: Preprocessing, channels: int, lowest: int, highest: int) -> None:
+    """Pixels must fill most of an input of bytes, or its rounding would be the model's input."""
+    black, white = preprocessing.normalise(np.full((channels, 1, 2), [0, 255], np.uint8)).T[:, 0]
+    if black.min() < lowest - 1 or white.max() > highest + 1 or (white - black).min() < 127:
+        raise Error(
+            f"the model's input is bytes, from {lowest} to {highest}, and this mean and scale make "
+            f"pixels {black.min():g} to {white.max():g}; leave out --mean, --scale and --preprocess"
+        )
+
+
+def _head(model: Model, options: Options, samples: Samples | None) -> Head:
+    inputs = samples.originals(model.interface.input, model.preprocessing) if samples else ()
+    labels = options.given_labels or model.labels
+    finder = importers.HeadFinder(model, inputs, len(labels) or None)
+    if options.head:
+        return finder.named(HEADS[options.head], options.anchors)
+    vector = next(classifiers(model.network), Head())
+    in_folders = samples and len(samples.class_names) == vector.classes
+    classifies = vector.classes and (labels or in_folders or options.by_class)
+    head = finder.evident(HeadKind.CLASSIFIER if classifies else model.hint)
+    return finder.named(head.kind, options.anchors) if options.anchors else head
 
 
 def _quantise(model: Model, statistics: Statistics | None, config: Config) -> Program:

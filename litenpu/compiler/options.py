@@ -3,6 +3,7 @@
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from numpy.typing import NDArray
 from litenpu.errors import Error
 from litenpu.util.files import PathLike, read_text
 from litenpu.vision.heads import Head, HeadKind
-from litenpu.vision.preprocessing import Preprocessing
+from litenpu.vision.preprocessing import USUAL, Preprocessing
 
 HEADS = {kind.name.lower(): kind for kind in HeadKind} | {"yolov4": HeadKind.YOLOV3}
 
@@ -22,6 +23,8 @@ class Options:
 
     size: tuple[int, int] | None = None
     """Height and width of the input."""
+    preprocess: str | None = None
+    """One of the usual preprocessings, which the next four options can change."""
     mean: float | Sequence[float] | None = None
     scale: float | Sequence[float] | None = None
     order: str | None = None
@@ -34,13 +37,18 @@ class Options:
     threshold: float | None = None
     iou: float | None = None
     photos: bool = False
-    """The input will be photos: RGB ÷ 255, unless something says otherwise."""
+    """The input will be photos, so the model must say how it takes them."""
+    by_class: bool = False
+    """The photos to be scored lie in one folder for each class."""
     timing: bool = False
     """Only cycles are wanted, so noise can calibrate and seeded weights can stand in."""
 
     def __post_init__(self) -> None:
         if self.head is not None and self.head not in HEADS:
             raise Error(f"unknown head {self.head!r}; choose from {', '.join(HEADS)}")
+        if self.preprocess is not None and self.preprocess not in USUAL:
+            choices = ", ".join(USUAL)
+            raise Error(f"unknown preprocessing {self.preprocess!r}; choose from {choices}")
         for name in ("threshold", "iou"):
             if getattr(self, name) is not None and not 0 < getattr(self, name) < 1:
                 raise Error(f"{name} is {getattr(self, name)}; it must lie between 0 and 1")
@@ -58,15 +66,29 @@ class Options:
     @property
     def structural(self) -> dict[str, Any]:
         """The options given that decide the quantised graph."""
-        return self._given("size", "mean", "scale", "order", "head", "anchors")
+        return self._given("size", "preprocess", "mean", "scale", "order", "head", "anchors")
+
+    @property
+    def describes_photos(self) -> bool:
+        return bool(self._given("preprocess", "mean", "scale", "order", "resize"))
+
+    @cached_property
+    def given_labels(self) -> tuple[str, ...] | None:
+        if isinstance(self.labels, str | os.PathLike):
+            return tuple(filter(None, map(str.strip, read_text(self.labels).split("\n"))))
+        return None if self.labels is None else tuple(map(str, self.labels))
 
     def preprocessing(self, own: Preprocessing | None) -> Preprocessing | None:
+        """None if neither the model nor the options give a scale."""
         changes = self._given("mean", "scale", "order", "resize")
         for name in changes.keys() & {"mean", "scale"}:
             changes[name] = tuple(_numbers(changes[name]).ravel().tolist())
             if not changes[name]:
                 raise Error(f"{name} is {getattr(self, name)!r}; it must be one or more numbers")
-        return replace(own or Preprocessing(), **changes) if changes else own
+        base = USUAL[self.preprocess] if self.preprocess else own
+        if not base and "scale" in changes:
+            base = Preprocessing()
+        return base and replace(base, **changes)
 
     def thresholds(self, head: Head) -> Head:
         return replace(
@@ -77,12 +99,8 @@ class Options:
 
     def names(self, own: tuple[str, ...], head: Head) -> tuple[str, ...]:
         """The labels of the classes of `head`."""
-        if self.labels is None:
+        if (labels := self.given_labels) is None:
             return own if len(own) == head.classes else ()
-        if isinstance(self.labels, str | os.PathLike):
-            labels = tuple(filter(None, map(str.strip, read_text(self.labels).split("\n"))))
-        else:
-            labels = tuple(map(str, self.labels))
         if head.kind is HeadKind.NONE:
             raise Error("labels need a head, and none was recognised; name it with --head")
         if len(labels) != head.classes:

@@ -7,13 +7,13 @@ import numpy as np
 
 from litenpu.errors import Error
 from litenpu.importers import darknet, onnx
-from litenpu.importers.head_maps import head_of
+from litenpu.importers.head_finder import HeadFinder
 from litenpu.importers.onnx.inputs import FreeAxesError
 from litenpu.ir.model import Model
 from litenpu.ir.numbers import Pair
 from litenpu.util.files import PathLike
 
-__all__ = ["FreeAxesError", "head_of", "load"]
+__all__ = ["FreeAxesError", "HeadFinder", "load"]
 
 
 def load(

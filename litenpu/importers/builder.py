@@ -43,7 +43,7 @@ class Window:
     def size(self, shape: Shape) -> Pair:
         """The rows and columns of the result on a map of `shape`."""
         padded = [shape[1 + axis] + self.before[axis] + self.after[axis] for axis in (0, 1)]
-        limits.check_map((1, *padded))
+        limits.check_padded(*padded)
         rows, columns = ((padded[a] - self.reach(a)) // self.stride[a] + 1 for a in (0, 1))
         if min(rows, columns) < 1:
             raise Error(f"a kernel of {self.kernel} does not fit a map of {shape[1:]}")
@@ -200,7 +200,7 @@ class Builder:
         """first + weight × second"""
         shape = self.shapes[first]
         if self.shapes[second] != shape:
-            raise Error(f"maps of {shape} and {self.shapes[second]} cannot be added")
+            raise Error(f"{name!r} cannot add maps of {shape} and {self.shapes[second]}")
         weights = np.stack([_each(1.0, shape), _each(weight, shape)])
         return self._add(
             ops.Add, name, [first, second], shape, weights=weights, bias=_each(0, shape)
@@ -215,7 +215,8 @@ class Builder:
     def concat(self, name: str, sources: Sequence[str]) -> str:
         shapes = [self.shapes[source] for source in sources]
         if len({shape[1:] for shape in shapes}) > 1:
-            raise Error(f"maps of different sizes cannot be joined: {', '.join(map(str, shapes))}")
+            sizes = ", ".join(map(str, shapes))
+            raise Error(f"{name!r} cannot join maps of different sizes: {sizes}")
         if len(sources) == 1:
             return sources[0]
         shape = (sum(shape[0] for shape in shapes), *shapes[0][1:])

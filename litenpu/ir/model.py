@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from litenpu.ir.float_eval import Evaluator
 from litenpu.ir.float_graph import Floats, Network
 from litenpu.ir.model_io import Interface
-from litenpu.vision.heads import Head
+from litenpu.vision.heads import Head, HeadKind
 from litenpu.vision.preprocessing import Preprocessing
 
 Runner = Callable[[ArrayLike], dict[str, Floats]]
@@ -22,7 +22,11 @@ class Model:
     preprocessing: Preprocessing | None = None
     """None if the model's file does not say."""
     head: Head = field(default_factory=Head)
+    hint: HeadKind = HeadKind.NONE
+    """The head that the file's metadata implies, if it has no `head` of its own."""
     labels: tuple[str, ...] = ()
+    byte_range: tuple[int, int] | None = None
+    """The lowest and the highest value of an input of integers."""
     original: Callable[[], Runner] | None = None
     """Loads the model as its file has it, untouched by the importer's folding."""
 

@@ -13,6 +13,7 @@ Values = dict[str, NDArray[np.float32]]
 
 CHANNELS_FIRST = (0, 1, 2)
 CHANNELS_LAST = (1, 2, 0)
+TAIL_FAILS = "ONNX Runtime cannot run the model's tail"
 
 
 @dataclass(frozen=True)
@@ -67,13 +68,12 @@ class Interface:
     def _tail(self) -> Callable[[Values], Values]:
         from litenpu.ir import ort  # Imports onnx, which programs without a tail do not need.
 
-        verdict = "ONNX Runtime cannot run the model's tail"
-        with ort.well_formed(verdict):
+        with ort.well_formed(TAIL_FAILS):
             session = ort.confined_session(self.tail)
         names = [name for name in self.outputs if all(name != port.name for port in self.ports)]
 
         def run(values: Values) -> Values:
-            with ort.well_formed(verdict):
+            with ort.well_formed(TAIL_FAILS):
                 feeds = {entry.name: values[entry.name] for entry in session.get_inputs()}
                 return dict(zip(names, session.run(names, feeds), strict=True))
 

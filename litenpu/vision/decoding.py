@@ -34,7 +34,7 @@ def softmax(x: Reals, axis: int = 0) -> Reals:
 def classify(head: Head, maps: Maps) -> tuple[Classification, ...]:
     """The best classes, best first."""
     assert head.logits
-    logits = _take(maps, head.logits, head.classes).ravel()
+    logits = take(maps, head.logits, head.classes).ravel()
     scores = softmax(logits)
     best = np.argsort(-logits, kind="stable")[:RANKED_CLASSES]
     return tuple(Classification(int(index), float(scores[index])) for index in best)
@@ -69,29 +69,41 @@ def suppress(classes: NDArray, scores: Reals, boxes: Reals, threshold: float) ->
     return kept
 
 
-def _take(maps: Maps, channels: Channels, count: int) -> Reals:
+def take(maps: Maps, channels: Channels, count: int) -> Reals:
     return maps[channels.tensor][channels.first : channels.first + count].astype(np.float64)
+
+
+def class_probabilities(kind: HeadKind, logits: Reals) -> Reals:
+    return softmax(logits) if kind is HeadKind.YOLOV2 else sigmoid(logits)
+
+
+def scores_of(kind: HeadKind, grid: Grid, maps: Maps, probabilities: Reals) -> Reals:
+    """From the probabilities of one class or more, in every cell."""
+    if grid.objectness:
+        probabilities = probabilities * sigmoid(take(maps, grid.objectness, 1)[0])
+    return np.sqrt(probabilities) if kind is HeadKind.YUNET else probabilities
 
 
 def _candidates(head: Head, grid: Grid, maps: Maps) -> tuple[NDArray, Reals, Reals]:
     """The class, score and box of each cell that scores enough."""
-    logits = _take(maps, grid.classes, head.classes)
-    scores = softmax(logits).max(0) if head.kind is HeadKind.YOLOV2 else sigmoid(logits.max(0))
-    if grid.objectness:
-        scores *= sigmoid(_take(maps, grid.objectness, 1)[0])
-    if head.kind is HeadKind.YUNET:
-        scores = np.sqrt(scores)
+    logits = take(maps, grid.classes, head.classes)
+    scores = scores_of(head.kind, grid, maps, class_probabilities(head.kind, logits).max(0))
     rows, columns = np.nonzero(scores >= head.score_threshold)
-    values = _take(maps, grid.box, 4 * head.bins)[:, rows, columns].T
-    boxes = _boxes(head, grid, values, np.stack([columns, rows], 1))
+    values = take(maps, grid.box, 4 * head.bins)[:, rows, columns].T
+    boxes = boxes_of(head, grid, values, np.stack([columns, rows], 1))
     return logits[:, rows, columns].argmax(0), scores[rows, columns], boxes
 
 
-def _boxes(head: Head, grid: Grid, values: Reals, cells: NDArray) -> Reals:
+def distances(values: Reals, bins: int) -> Reals:
+    """In strides, from a row of YOLOv8's box channels for each cell."""
+    return softmax(values.reshape(-1, 4, bins), 2) @ np.arange(bins)
+
+
+def boxes_of(head: Head, grid: Grid, values: Reals, cells: NDArray) -> Reals:
     """One box for each row of `values` and `cells`."""
     stride = np.array(grid.stride)
     if head.kind is HeadKind.YOLOV8:
-        reach = softmax(values.reshape(-1, 4, head.bins), 2) @ np.arange(head.bins)
+        reach = distances(values, head.bins)
         corners = cells + 0.5 - reach[:, :2], cells + 0.5 + reach[:, 2:]
         return np.hstack([corner * stride for corner in corners])
     offset, size = np.hsplit(box_terms(head.kind, grid, values.T).T, 2)

@@ -1,12 +1,16 @@
-"""Boxes drawn on photos."""
+"""Boxes drawn on photos, and the folder that keeps them."""
 
+import io
 import os
+import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 from PIL import Image, ImageDraw, ImageFont
 
+from litenpu.util.files import write_atomically
 from litenpu.util.text import printable
 from litenpu.vision.heads import Box, Detection, label_of
 from litenpu.vision.images import FORMATS, matplotlib_file, save_image
@@ -17,7 +21,7 @@ FONT = "fonts/ttf/DejaVuSans.ttf"
 """Pillow's own has no accents."""
 MAY_HIDE = 0.2
 """The share of another box that a caption may cover."""
-STEM_BYTES = 230
+STEM_BYTES, TAG_BYTES = 200, 32
 """Leaves room, within a file system's 255, for what is added to a photo's name."""
 
 
@@ -63,7 +67,7 @@ def _hides(place: Box, boxes: Sequence[Box], share: float) -> bool:
 
 
 class Album:
-    """Saves pictures in a folder, each under a name of its own, and never over an input."""
+    """Saves results in a folder, each under a name of its own, and never over an input."""
 
     def __init__(self, folder: Path, inputs: Iterable[Path]) -> None:
         self._folder = folder
@@ -72,10 +76,21 @@ class Album:
     def add(self, source: Path, picture: Image.Image) -> Path:
         """Save what was made from the photo `source`."""
         is_jpeg = source.suffix.lower() in FORMATS["JPEG"]
-        stem = os.fsdecode(os.fsencode(source.stem)[:STEM_BYTES])
-        path = self.name(f"{stem}-boxes", ".jpg" if is_jpeg else ".png")
+        path = self._named_after(source, "boxes", ".jpg" if is_jpeg else ".png")
         save_image(picture, path, "JPEG" if is_jpeg else "PNG", quality=92, compress_level=3)
         return path
+
+    def add_array(self, source: Path, output: str, values: NDArray) -> Path:
+        """Save a model's output of that name, for the photo `source`."""
+        content = io.BytesIO()
+        np.save(content, values)
+        path = self._named_after(source, re.sub(r"[^A-Za-z0-9]", "_", output)[-TAG_BYTES:], ".npy")
+        write_atomically(path, content.getvalue())
+        return path
+
+    def _named_after(self, source: Path, tag: str, suffix: str) -> Path:
+        stem = os.fsdecode(os.fsencode(source.stem)[:STEM_BYTES])
+        return self.name(f"{stem}-{tag}", suffix)
 
     def name(self, stem: str, suffix: str) -> Path:
         """Reserve a file in the folder."""

@@ -79,6 +79,12 @@ class Head:
     def detects(self) -> bool:
         return self.kind not in (HeadKind.NONE, HeadKind.CLASSIFIER)
 
+    @property
+    def tensors(self) -> set[str]:
+        """The maps that it reads."""
+        parts = [part for g in self.grids for part in (g.box, g.objectness, g.classes)]
+        return {part.tensor for part in (self.logits, *parts) if part}
+
     def score_channels(self) -> Iterator[tuple[Channels, int]]:
         """A detector's objectness and class logits, each with its number of channels."""
         for grid in self.grids:

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 from litenpu.errors import Error
 
 ORDERS = ("rgb", "bgr")
-RESIZES = ("stretch", "letterbox", "corner", "crop")
+RESIZES = ("stretch", "letterbox", "corner", "crop", "cover")
 MODES = {1: "L", 3: "RGB"}
 """Pillow's, by the number of channels of a model's input."""
 
@@ -27,7 +27,7 @@ class Preprocessing:
     order: str = "rgb"
     resize: str = "stretch"
     fill: int = 114
-    """The grey level of a letterbox's bars; the photo is centred between them."""
+    """The grey level of a letterbox's bars."""
 
     def __post_init__(self) -> None:
         for name, allowed in (("order", ORDERS), ("resize", RESIZES)):
@@ -39,6 +39,10 @@ class Preprocessing:
             raise Error(f"scale is {self.scale}; it must be above zero")
         if self.fill not in range(256):
             raise Error(f"fill is {self.fill}; it can be 0 to 255")
+
+    def __str__(self) -> str:
+        mean, scale = (",".join(f"{x:.6g}" for x in values) for values in (self.mean, self.scale))
+        return f"{self.resize}, {self.order}, mean {mean}, scale {scale}"
 
     def per_channel(self, channels: int) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
         """The mean and the scale of each channel."""
@@ -66,6 +70,22 @@ class Preprocessing:
 
     def _reorder(self, values: NDArray) -> NDArray:
         return values[::-1] if self.order == "bgr" else values
+
+
+USUAL = {
+    "imagenet": Preprocessing(
+        mean=(123.675, 116.28, 103.53), scale=(1 / 58.395, 1 / 57.12, 1 / 57.375), resize="crop"
+    ),
+    "caffe": Preprocessing(mean=(104.0, 117.0, 123.0), scale=(1.0,), order="bgr", resize="crop"),
+    "yolo": Preprocessing(scale=(1 / 255,), resize="letterbox"),
+    "yolox": Preprocessing(scale=(1.0,), order="bgr", resize="corner"),
+    "plain": Preprocessing(scale=(1 / 255,)),
+}
+"""By the names that `--preprocess` takes."""
+HOW_TO_NAME = (
+    f"name the way with --preprocess ({', '.join(USUAL)}), "
+    "or give --scale, and --mean, --order and --resize where they are not 0, rgb and stretch"
+)
 
 
 def uniform_input(

@@ -3,7 +3,7 @@
 import numpy as np
 
 from litenpu.importers.builder import Builder, Window
-from litenpu.importers.head_maps import classifier
+from litenpu.importers.head_finder.readings import classifiers
 from litenpu.ir.float_graph import LINEAR, RELU, RELU6, Activation
 from litenpu.ir.model import Model
 from litenpu.ir.model_io import Interface
@@ -59,7 +59,7 @@ class _Sketch(Builder):
             network=network,
             interface=Interface.of_maps(network.shapes, network.input, network.outputs),
             preprocessing=Preprocessing() if self.shapes[self.input][0] in MODES else None,
-            head=classifier(network) or Head(),
+            head=next(classifiers(network), Head()),
         )
 
     def _next(self, kind: str) -> str:

@@ -13,6 +13,7 @@ from PIL import Image
 
 from litenpu import Error, Result, compiler
 from litenpu.cli.run import describe, in_words
+from support.onnx_models import expected
 from support.user import DETECTOR, SCRIPT, overlap, picture
 
 RUN = "run --backend reference --model"
@@ -36,7 +37,9 @@ def test_boxes_are_in_the_photos_own_pixels(cli, options):
         save(f"photos/{seed}.png", seed)
     image, shapes = picture(20)
     image.resize((300, 288)).save("large.png")
-    (report,) = cli(f"run large.png --json --head yolox {options} --model", DETECTOR).objects
+    (report,) = cli(
+        f"run large.png --json --scale 1/255 --head yolox {options} --model", DETECTOR
+    ).objects
     assert list(report) == ["image", "cycles", "detections"]
     assert (report["image"], report["cycles"], len(report["detections"])) == ("large.png", None, 2)
     for kind, box in shapes:
@@ -98,7 +101,8 @@ def test_names_and_labels_stay_text(cli, npu):
 def test_a_classifier_gives_classes(cli, data):
     row = np.loadtxt(data / "mnist_5k.csv.gz", np.uint8, delimiter=",", skiprows=3600, max_rows=1)
     Image.fromarray(row[:784].reshape(28, 28)).save("digit.png")
-    line = "run digit.png --json --backend reference --calibrate . --model"
+    line = "run digit.png --json --backend reference --calibrate . --preprocess plain"
+    line += " --head classifier --model"
     (report,) = cli(line, data / "models" / "mnist.onnx").objects
     assert list(report) == ["image", "cycles", "classes"]
     assert report["classes"][0]["label"] == str(row[784]) == "7"
@@ -119,18 +123,22 @@ def test_free_axes_take_the_size_that_the_calibration_photos_share(cli, data, ba
     assert "--size" in cli(line, model, photo).complaint
 
 
-def test_without_a_head_the_outputs_are_described(cli):
-    (report,) = cli("run --json --backend float --head none --model", DETECTOR).objects
-    assert report["outputs"]["head"]["shape"] == [1, 7, 6, 6]
+@pytest.mark.parametrize("form", ["", "--json"])
+def test_a_large_output_goes_to_a_file(cli, form):
+    save("a.png")
+    outcome = cli(f"run a.png {form} --backend float --preprocess plain --model", DETECTOR)
+    assert "out/a-head.npy" in outcome.out
+    x = np.asarray(picture(20)[0], np.float32).transpose(2, 0, 1)[None] / 255
+    np.testing.assert_allclose(np.load("out/a-head.npy"), expected(DETECTOR, x)["head"], atol=1e-3)
 
 
 @pytest.mark.parametrize(
     ("values", "ends", "words"),
     [
-        ([2, -1], (-1, 2), "-1 to 2"),
+        ([2, -1], (-1, 2), "2 -1"),
         ([], (None, None), "(0,)"),
-        ([1, np.nan], (None, None), "nan to nan"),
-        ([1, np.inf], (1, None), "1 to inf"),
+        ([1, np.nan], (None, None), "1 nan"),
+        ([1, np.inf], (1, None), "1 inf"),
     ],
 )
 def test_an_outputs_range_is_strict_json(values, ends, words):
@@ -152,10 +160,10 @@ def test_an_outputs_range_is_strict_json(values, ends, words):
         ("run --model yunet", "unknown model 'yunet'"),
         ("run --model ''", "unknown model ''"),
         ("run --model notes.txt", "notes.txt is neither"),
-        ("run --model {onnx}", "--calibrate"),
+        ("run --model {onnx} --scale 1/255", "--calibrate"),
         ("run --model {onnx} --calibrate empty", "empty holds no images"),
-        ("run --model {onnx} --calibrate notes.txt", "notes.txt is not an image"),
-        ("run --model {onnx} --calibrate a.png --mean 1,2", "mean has 2 values"),
+        ("run --model {onnx} --scale 1 --calibrate notes.txt", "notes.txt is not an image"),
+        ("run --model {onnx} --calibrate a.png --scale 1 --mean 1,2", "mean has 2 values"),
         ("run --model {onnx} --calibrate a.png --scale 0", "above zero"),
         ("run --model {onnx} --calibrate a.png --scale 1/0", "not a list of numbers"),
         ("run --model {onnx} --calibrate a.png --size 0x4", "WIDTHxHEIGHT"),
@@ -163,6 +171,7 @@ def test_an_outputs_range_is_strict_json(values, ends, words):
         ("run --model {npu} --labels a.png", "a.png is not UTF-8"),
         ("run --model {npu} --threshold 50", "between 0 and 1"),
         ("run --model {npu} --mean 5", "its mean cannot change"),
+        ("run --model {npu} --preprocess yolo", "its preprocess cannot change"),
         ("run --model {npu} --config xc7z100", "(small): in this SoC, pixels is 14, not 2"),
         ("run --model {npu} --backend float", "needs the original model"),
         ("run --model {npu} --out notes.txt", "notes.txt is a file"),
@@ -214,6 +223,12 @@ def test_sizing_needs_no_calibration(cli, npu):
         return re.search(r"Estimate +([\d,]+)", cli("compile --config small", model).out)[1]
 
     assert estimate(DETECTOR) == estimate(npu)
+
+
+def test_a_read_only_output_is_refused_before_any_work(cli, monkeypatch):
+    Path("x.npu").touch(0o444)
+    monkeypatch.setattr(compiler, "prepare", None)
+    assert "x.npu: it is read-only" in cli("compile yunet-s -o x.npu").complaint
 
 
 def test_the_module_runs_and_knows_its_version():

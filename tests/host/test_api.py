@@ -37,7 +37,8 @@ def test_calibration_takes_many_forms(tmp_path, form):
         "generator": iter(ARRAYS),
         "files": list(map(str, tmp_path.iterdir())),
     }.get(form, tmp_path)
-    assert decibels(litenpu.compile(DETECTOR, calibration, head="none"), ARRAYS[0]) > 25
+    options = {"scale": 1 / 255} if form in ("files", "folder") else {}
+    assert decibels(litenpu.compile(DETECTOR, calibration, **options), ARRAYS[0]) > 25
 
 
 def test_preprocessing_is_folded_in_and_run_takes_the_models_own_values():
@@ -64,14 +65,6 @@ def test_arrays_that_are_no_photos_are_not_clipped_to_pixels(data):
         session.run_image(PHOTOS[0])
     with pytest.raises(Error, match="no photo gives"):
         litenpu.compile(path, [x], scale=1 / 255)
-
-
-def test_values_beyond_pixels_are_not_clipped_silently(detector, capfd):
-    with Session(detector, "reference") as session:
-        session.run(ARRAYS[0])
-        assert "clipped" not in capfd.readouterr().err
-        session.run(ARRAYS[0] * 255)
-        assert "clipped" in capfd.readouterr().err
 
 
 def test_the_float_backend_is_the_model_itself(detector):
@@ -131,7 +124,9 @@ def test_an_option_of_the_wrong_form_is_refused(options, cause):
 
 def test_options_can_be_arrays():
     options = {"size": np.array([96, 96]), "anchors": np.array([[20, 30]]), "mean": np.float32(3)}
-    program = litenpu.compile(DETECTOR, PHOTOS[:1], "small", head="yolov3", **options)
+    program = litenpu.compile(
+        DETECTOR, PHOTOS[:1], "small", head="yolov3", scale=1 / 255, **options
+    )
     assert (program.head.grids[0].anchor, program.preprocessing.mean) == ((20, 30), (3,))
 
 

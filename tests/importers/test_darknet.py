@@ -199,5 +199,5 @@ def test_any_files_are_refused_or_run(tmp_path_factory, changes, header):
 
 def test_other_anchors_keep_the_files_scale_x_y(tmp_path):
     model = importers.load(write(tmp_path, DETECTOR, DETECTOR_WEIGHTS))
-    (grid,) = importers.head_of(model, HeadKind.YOLOV3, [(5, 6)]).grids
+    (grid,) = importers.HeadFinder(model).named(HeadKind.YOLOV3, [(5, 6)]).grids
     assert (grid.anchor, grid.scale_xy) == ((5, 6), 1.05)

@@ -165,19 +165,20 @@ def test_an_input_of_bytes_gets_the_nearest_byte_in_float(element, nearest, tmp_
 @pytest.mark.parametrize(
     ("tail", "kind"),
     [
-        (lambda net, x: x, HeadKind.CLASSIFIER),
+        (lambda net, x: x, HeadKind.NONE),
+        (lambda net, x: net.stored(net.Softmax(x), 1 / 256, -128), HeadKind.CLASSIFIER),
+        (lambda net, x: net.Softmax(net.Mul(net.Softmax(x), 3.0)), HeadKind.NONE),
         (lambda net, x: net.Softmax(x), HeadKind.CLASSIFIER),
         (lambda net, x: net.LogSoftmax(x), HeadKind.CLASSIFIER),
         (lambda net, x: net.ArgMax(x, axis=1), HeadKind.CLASSIFIER),
         (lambda net, x: net.Sigmoid(x), HeadKind.NONE),
         (lambda net, x: net.Softmax(net.Slice(x, [1], [5], [1])), HeadKind.NONE),
     ],
-    ids=["logits", "softmax", "log", "best", "many-labels", "without-background"],
 )
 def test_a_vector_is_ranked_only_if_the_model_reads_it_so(tail, kind, tmp_path):
     net = classifier()
     path = net.save(tmp_path, tail(net, net.nodes[-1].output[0]))
-    assert importers.load(path).head.kind is kind
+    assert importers.HeadFinder(importers.load(path)).evident().kind is kind
 
 
 def test_a_signal_in_one_dimension(tmp_path):

@@ -96,7 +96,8 @@ def cli(capfd, tmp_path, monkeypatch):
 @pytest.fixture(scope="session")
 def detector():
     photos = [picture(seed)[0] for seed in range(8)]
-    return litenpu.compile(DETECTOR, photos, "small", head="yolox", labels=["disc", "square"])
+    options = {"preprocess": "plain", "head": "yolox", "labels": ["disc", "square"]}
+    return litenpu.compile(DETECTOR, photos, "small", **options)
 
 
 @pytest.fixture(scope="session")

@@ -1,10 +1,11 @@
 """Imports ONNX models.
 
-`reading` evens out the ways in which a file can be saved, and `graph` computes its constants and
+`reading` evens out the ways in which a file can be saved, and `resolved` computes its constants and
 shapes. `partition` then lowers each node by its rule in `operators`, or leaves it to the host.
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -14,8 +15,8 @@ from numpy.typing import ArrayLike
 
 from litenpu.errors import Error, about
 from litenpu.importers import limits
-from litenpu.importers.head_maps import evident_head
 from litenpu.importers.onnx.inputs import fixed_shape, input_port
+from litenpu.importers.onnx.metadata import read_metadata
 from litenpu.importers.onnx.partition import partition
 from litenpu.importers.onnx.reading import read
 from litenpu.importers.onnx.resolved import Graph
@@ -27,11 +28,12 @@ from litenpu.ir.numbers import Pair
 from litenpu.ir.ort import well_formed
 from litenpu.vision.preprocessing import MODES, Preprocessing
 
-_PIXELS: dict[int, Preprocessing] = {
-    onnx.TensorProto.UINT8: Preprocessing(scale=(1.0,)),
-    onnx.TensorProto.INT8: Preprocessing(mean=(128.0,), scale=(1.0,)),
+_BYTE_RANGES: dict[int, tuple[int, int]] = {
+    onnx.TensorProto.UINT8: (0, 255),
+    onnx.TensorProto.INT8: (-128, 127),
 }
-"""An input of bytes takes a photo's pixels whole."""
+_PIXEL_STEPS = (1, 1 / 255, 2 / 255)
+"""Of pixels that become 0 to 255, 0 to 1, or −1 to 1."""
 
 
 def load(path: Path, sample: Sequence[int] | None = None, size: Pair | None = None) -> Model:
@@ -39,21 +41,38 @@ def load(path: Path, sample: Sequence[int] | None = None, size: Pair | None = No
     with about(str(path)), well_formed():
         model = read(data, path.parent)
         del data
-        shape = fixed_shape(model, sample, size)
+        metadata = read_metadata(model)
+        shape = fixed_shape(model, sample, size or (None if sample else metadata.size))
         graph = Graph(model, shape)
         source = input_port(graph, shape)
         if size and tuple(size) != source.map_shape[1:]:
             height, width = source.map_shape[1:]
             raise Error(f"its input is fixed at {width}x{height}, not {size[1]}x{size[0]}")
         network, interface = partition(graph, source)
+    byte_range = _BYTE_RANGES.get(_element(model))
+    preprocessing = metadata.preprocessing
+    if byte_range:
+        preprocessing = _whole_pixels(graph, byte_range[0], preprocessing)
     return Model(
         name=path.stem,
         network=network,
         interface=interface,
-        preprocessing=_PIXELS.get(_element(model)) if source.map_shape[0] in MODES else None,
-        head=evident_head(network, interface),
+        preprocessing=preprocessing if source.map_shape[0] in MODES else None,
+        hint=metadata.head,
+        labels=metadata.labels,
+        byte_range=byte_range,
         original=partial(_original, path, model, interface),
     )
+
+
+def _whole_pixels(graph: Graph, lowest: int, stated: Preprocessing | None) -> Preprocessing | None:
+    """An input of bytes takes a photo's pixels whole, unless it dequantises them as no pixels."""
+    for node in graph.readers[graph.input]:
+        if node.kind == "DequantizeLinear":
+            step = graph.constants.get(node.inputs[1], np.nan)
+            if not any(np.allclose(step, usual, rtol=0.01) for usual in _PIXEL_STEPS):
+                return None
+    return replace(stated or Preprocessing(), mean=(float(-lowest),), scale=(1.0,))
 
 
 def _element(model: onnx.ModelProto) -> int:
@@ -70,8 +89,8 @@ def _original(path: Path, model: onnx.ModelProto, interface: Interface) -> Runne
     def run(x: ArrayLike) -> dict[str, Floats]:
         with well_formed(verdict):
             feed = port.from_map(port.to_map(x))
-            if np.issubdtype(dtype, np.integer):  # A cast alone would truncate, and wrap.
-                feed = np.rint(feed).clip(np.iinfo(dtype).min, np.iinfo(dtype).max)
+            if bounds := _BYTE_RANGES.get(_element(model)):  # A cast would truncate, and wrap.
+                feed = np.rint(feed).clip(*bounds)
             values = session.run(outputs, {port.name: feed.astype(dtype)})
         return {name: np.asarray(v, np.float32) for name, v in zip(outputs, values, strict=True)}
 
