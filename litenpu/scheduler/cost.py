@@ -1,12 +1,18 @@
 """The cost model: how many cycles commands take, alone and side by side.
 
+`convolution` and `transfer` say what a command asks of its unit, of memory and of the line buffer's
+shared port. `estimate` plays a finished program with them, and `batched` sums them for a tiling
+that has no commands yet.
+
 Memory's speed is `Config.beat_cycles`. The constants are read off the traces of `litenpu profile`,
 with the ZC706's DDR3 behind LiteDRAM at 125 MHz and a 200 MHz accelerator.
 """
 
 from collections import deque
 from dataclasses import dataclass
+from typing import NamedTuple
 
+from litenpu import timing
 from litenpu.commands import (
     COMMAND_BYTES,
     Command,
@@ -19,6 +25,8 @@ from litenpu.commands import (
 from litenpu.config import Config
 from litenpu.scheduler import image_fold
 
+HALVES = 2
+"""The cycles in which a group's sums leave the array, and are written."""
 TURNAROUND = 1.08
 """How much slower memory is while it both reads and writes."""
 TRANSFER_OVERHEAD = 52
@@ -32,42 +40,111 @@ EARLY_FETCHES = slice(4, 32)
 """The commands that are fetched in between the first loads' beats."""
 
 
-def convolve_overhead(config: Config) -> int:
-    """Setting up the lanes, emptying the pipeline and starting the next command."""
-    return 42 + config.pixels
+@dataclass(frozen=True, slots=True)
+class Demand:
+    """The cycles that commands take of each resource, when nothing holds them up."""
+
+    overhead: float = 0
+    """Of their unit, in which they use nothing else."""
+    work: float = 0
+    """Of their unit, after that."""
+    memory: float = 0
+    port: float = 0
+
+    @property
+    def cycles(self) -> float:
+        return self.overhead + self.work
+
+    def __add__(self, other: "Demand") -> "Demand":
+        return Demand(
+            self.overhead + other.overhead,
+            self.work + other.work,
+            self.memory + other.memory,
+            self.port + other.port,
+        )
+
+    def __mul__(self, times: float) -> "Demand":
+        return Demand(
+            self.overhead * times, self.work * times, self.memory * times, self.port * times
+        )
 
 
-@dataclass
-class Job:
-    """What is left of a running command: an overhead, then work that shares two resources."""
-
-    overhead: float
-    work: float
-    memory: float
-    """The share of memory's time that the work takes at full speed."""
-    port: float
-    """Likewise of the line buffer's shared port."""
+def group_cycles(taps: int, pool: int) -> int:
+    """For a group's `pool` sums of `taps` each. A sum leaves the array in two halves."""
+    return pool * max(taps, HALVES)
 
 
-def job(config: Config, command: Command) -> Job:
+def convolution(
+    config: Config, taps: int, pool: int, groups: int, steps: int, paired: bool
+) -> Demand:
+    """`steps` output planes, or pairs of them."""
+    planes = 1 + paired
+    header = planes * parameter_words(config)
+    step = header + groups * group_cycles(taps, pool) - (taps == 1)
+    port = min(step, HALVES * planes * groups)
+    return Demand(timing.convolve_overhead(config), steps * step, 0, steps * port)
+
+
+def transfer(
+    config: Config, opcode: int, beats: int, planes: int = 1, fold_step: int = 1
+) -> Demand:
+    """`beats` in all. The image's fold advances by `fold_step` pixels."""
+    steps = beats
+    if opcode == Opcode.LOAD_TABLE:
+        steps *= config.beat_bytes
+    elif opcode == Opcode.LOAD_IMAGE:
+        steps *= image_fold.span(config) // fold_step
+    memory = beats * config.planned_beat_cycles + (planes - 1) * PLANE_OVERHEAD
+    uses_port = opcode not in (Opcode.LOAD_WEIGHTS, Opcode.LOAD_TABLE)
+    return Demand(TRANSFER_OVERHEAD, max(memory, steps), memory, steps * uses_port)
+
+
+def demand(config: Config, command: Command) -> Demand:
     if isinstance(command, Convolve):
         taps = command.in_planes * command.kernel_height * command.kernel_width
-        sums = command.groups * command.pool_height * command.pool_width
-        planes = 1 + command.paired
-        plane = sums * max(taps, 2) - (taps == 1) + planes * parameter_words(config)
-        port = min(1, 2 * planes * command.groups / plane)
-        return Job(convolve_overhead(config), command.out_planes * plane, 0, port)
+        pool, paired = command.pool_height * command.pool_width, bool(command.paired)
+        return convolution(config, taps, pool, command.groups, command.out_planes, paired)
     assert isinstance(command, Transfer)
-    steps = 1
-    if command.opcode == Opcode.LOAD_TABLE:
-        steps = config.beat_bytes
-    elif command.opcode == Opcode.LOAD_IMAGE:
-        steps = image_fold.span(config) // (1 + command.fold_by_two)
-    beats = command.total_beats
-    memory = beats * config.planned_beat_cycles + (command.planes - 1) * PLANE_OVERHEAD
-    work = max(memory, beats * steps)
-    uses_port = command.opcode not in (Opcode.LOAD_WEIGHTS, Opcode.LOAD_TABLE)
-    return Job(TRANSFER_OVERHEAD, work, memory / work, beats * steps * uses_port / work)
+    fold_step = 1 + command.fold_by_two
+    return transfer(config, command.opcode, command.total_beats, command.planes, fold_step)
+
+
+class Flow(NamedTuple):
+    """The transfers at one end of a tiled layer."""
+
+    demand: Demand
+    batches: int
+    double_buffered: bool
+
+    @property
+    def exposed(self) -> float:
+        """The cycles for which the array waits: with two buffers, for one batch alone."""
+        return self.demand.cycles / (self.batches if self.double_buffered else 1)
+
+
+def batched(
+    convolutions: list[Demand], weights: Demand, loads: Flow, stores: Flow, channel_batches: int
+) -> float:
+    """The cycles of the busiest of the array, memory and the port, plus what it cannot hide.
+
+    `convolutions` are those of a layer, then of each of its producers.
+    """
+    own, total = convolutions[0], sum(convolutions, Demand())
+    # A row batch's last two stores can hide behind the producers, and the others cannot.
+    early = stores.demand * (max(0, 1 - 2 / channel_batches) * stores.double_buffered)
+    stalls = max(0, early.cycles - own.cycles, early.port + own.port - own.cycles)
+    array = total.cycles + stalls + loads.exposed + stores.exposed
+    memory = loads.demand.cycles + stores.demand.cycles + weights.memory
+    port = total.port + loads.demand.port + stores.demand.port
+    return max(array, memory + total.cycles / stores.batches, port)
+
+
+class _Job:
+    """What is left of a running command, and the shares of memory and the port that it takes."""
+
+    def __init__(self, asked: Demand, delay: float) -> None:
+        self.overhead, self.work = asked.overhead + delay, asked.work
+        self.memory, self.port = asked.memory / asked.work, asked.port / asked.work
 
 
 def estimate(config: Config, commands: list[Command]) -> int:
@@ -77,7 +154,7 @@ def estimate(config: Config, commands: list[Command]) -> int:
     for index, command in enumerate(commands):
         queues[command.unit].append((FIRST_FETCH + (index + 1) * fetch_cycles, command))
     finished = dict.fromkeys(Unit, 0)
-    running: dict[Unit, Job] = {}
+    running: dict[Unit, _Job] = {}
     now = 0.0
     while running or any(queues.values()):
         for unit, queue in queues.items():
@@ -85,8 +162,7 @@ def estimate(config: Config, commands: list[Command]) -> int:
                 fetched, command = queue[0]
                 if all(finished[other] >= count for other, count in command.waits.items()):
                     queue.popleft()
-                    running[unit] = job(config, command)
-                    running[unit].overhead += max(0, fetched - now)
+                    running[unit] = _Job(demand(config, command), max(0, fetched - now))
         speeds = _speeds({unit: one for unit, one in running.items() if not one.overhead})
         ends = {
             unit: one.overhead or one.work / speeds[unit]
@@ -106,7 +182,7 @@ def estimate(config: Config, commands: list[Command]) -> int:
     return round(now + len(commands[EARLY_FETCHES]) * fetch_cycles)
 
 
-def _speeds(working: dict[Unit, Job]) -> dict[Unit, float]:
+def _speeds(working: dict[Unit, _Job]) -> dict[Unit, float]:
     """The array never waits; the transfers share memory, and what it leaves of the port."""
     transfers = {unit: one for unit, one in working.items() if unit is not Unit.COMPUTE}
     free_port = 1 - working[Unit.COMPUTE].port if Unit.COMPUTE in working else 1

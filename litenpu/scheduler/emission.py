@@ -94,7 +94,7 @@ class LayerEmitter:
 
     def _split(self, one: Pass, target: Buffer, split: Split) -> None:
         shares = list(product(*map(batches, map(range, one.loops), split.taps)))
-        assert one.y.pool == one.x.pool == 1, "only sums that fit are fused with a pool"
+        assert one.pool == 1, "only sums that fit are fused with a pool"
         for group in self._groups(one, split.lanes):
             for at, share in enumerate(shares):
                 piece = group.partial(Box(*share))

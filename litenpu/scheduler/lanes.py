@@ -4,13 +4,13 @@ Groups run on across row ends where the pitches allow it. Where they do not, idl
 of each row, or fewer lanes, keep the banks apart.
 """
 
-import math
 from collections import defaultdict
 from dataclasses import replace
 from functools import lru_cache
 from typing import NamedTuple
 
 from litenpu.config import Config
+from litenpu.scheduler import cost
 from litenpu.scheduler.layers import Layer, Map, Pass, Planes
 from litenpu.util.integers import ceil_div, round_up
 
@@ -30,10 +30,6 @@ def arrange(config: Config, one: Pass, source_pitch: int, target_pitch: int) -> 
     reads = y.stride * source_pitch % banks, x.stride % banks
     writes = y.step * target_pitch % banks, x.step % banks
     return _arrange(config, y.size, x.size, reads, writes)
-
-
-def cycles_per_group(one: Pass) -> int:
-    return len(one.planes) * one.y.pool * one.x.pool * max(math.prod(one.loops), 2)
 
 
 @lru_cache(maxsize=1 << 16)
@@ -77,7 +73,8 @@ def with_pitches(config: Config, layers: list[Layer]) -> list[Layer]:
             ends = layer.sources[0].map, layer.target.map
             source, target = (pitch if end in family else pitches[end] for end in ends)
             for one in layer.passes:
-                total += arrange(config, one, source, target).groups * cycles_per_group(one)
+                groups = arrange(config, one, source, target).groups
+                total += len(one.planes) * groups * cost.group_cycles(one.taps, one.pool)
         return total
 
     # A map's best pitch depends on its neighbours', so choose backwards, then again forwards.

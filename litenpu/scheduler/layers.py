@@ -1,5 +1,6 @@
 """The scheduler's view of a network: maps of planes, and layers of passes through the array."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
@@ -154,6 +155,15 @@ class Pass:
     def loops(self) -> tuple[int, int, int]:
         """The lengths of a sum's loops."""
         return self.in_planes, self.y.kernel, self.x.kernel
+
+    @property
+    def taps(self) -> int:
+        return math.prod(self.loops)
+
+    @property
+    def pool(self) -> int:
+        """Sums that merge into each result."""
+        return self.y.pool * self.x.pool
 
     @property
     def plane_bytes(self) -> int:

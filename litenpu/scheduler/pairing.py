@@ -1,21 +1,17 @@
 """With a `clock_ratio` of 2, the array makes two output planes at once from the same inputs."""
 
-import math
-from collections import Counter
-
 import numpy as np
 
 from litenpu.commands import PAIR_TAPS
 from litenpu.config import Config
 from litenpu.ir.numbers import Int8
 from litenpu.scheduler.layers import Pass
-from litenpu.util.integers import ceil_div
 
 
 def together(config: Config, one: Pass) -> int:
     """How many of a pass's planes the array can take at once."""
     same_inputs = not (one.depthwise or one.source_step)
-    long_enough = math.prod(one.loops) >= PAIR_TAPS
+    long_enough = one.taps >= PAIR_TAPS
     return config.clock_ratio if same_inputs and long_enough and _has_room(config, one) else 1
 
 
@@ -39,13 +35,6 @@ def runs(config: Config, one: Pass) -> list[range]:
     """A command makes either pairs or single planes."""
     end = len(one.planes) - len(one.planes) % together(config, one)
     return [run for run in (one.planes[:end], one.planes[end:]) if run]
-
-
-def share(config: Config, one: Pass, batches: Counter[int]) -> float:
-    """Of the time that single planes would take, in `batches` of so many planes."""
-    at_once = together(config, one)
-    lengths = [min(length, len(one.planes)) for length in batches.elements()] or [1]
-    return sum(ceil_div(length, at_once) for length in lengths) / sum(lengths)
 
 
 def weights(config: Config, one: Pass) -> Int8:

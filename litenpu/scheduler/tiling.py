@@ -5,16 +5,23 @@ from collections import Counter
 from collections.abc import Container, Iterator
 from dataclasses import dataclass, replace
 from functools import cache
-from itertools import groupby, pairwise
+from itertools import groupby, pairwise, product
 from typing import NamedTuple
 
+from litenpu.commands import Opcode
 from litenpu.config import Config
 from litenpu.scheduler import cost, image_fold, lanes, pairing
+from litenpu.scheduler.cost import Demand, Flow
 from litenpu.scheduler.layers import Box, Layer, Map, batches
+from litenpu.scheduler.transfers import row_beats
 from litenpu.util.integers import ceil_div, round_up
 
 COMFORTABLE_GROUPS = 16
 """A batch of this many groups takes longer than loading its weights, and hides its commands."""
+
+
+Stage = tuple[Counter[int], ...]
+"""The batches of one map: how often each length occurs along its planes, rows and columns."""
 
 
 class Split(NamedTuple):
@@ -139,7 +146,7 @@ class Tiler:
             stages[-1] = [aligned(self.config, self.layer.inputs[0].map, one) for one in stages[-1]]
         return [Counter(map(len, stage)) for stage in stages]
 
-    def _stages(self, *sizes: int) -> list[tuple[Counter[int], ...]]:
+    def _stages(self, *sizes: int) -> list[Stage]:
         return list(zip(*map(self._batches, range(3), sizes), strict=True))
 
     def batch_counts(self, tiling: Tiling) -> list[int]:
@@ -165,57 +172,49 @@ class Tiler:
         return replace(tiling, sources=sources, targets=targets)
 
     def cycles(self, tiling: Tiling) -> float:
-        """Of the busiest of the array, memory and the shared port, plus what it cannot hide."""
         if tiling not in self._cycles:
-            self._cycles[tiling] = self._model(tiling)
+            stages = self._stages(tiling.planes, tiling.rows, tiling.columns)
+            targets, sources = stages[0], stages[-1]
+            convolutions = list(map(self._convolutions, self.layer.chain, stages))
+            loads = sum((self._transfers(owner, sources) for owner in self.loaded), Demand())
+            stores = self._transfers(self.layer.target.map, targets) * self.stored
+            beats = ceil_div(self._weight_bytes, self.config.beat_bytes)
+            reloads = _count(targets[1:]) * self.reloads_weights
+            self._cycles[tiling] = cost.batched(
+                convolutions,
+                cost.transfer(self.config, Opcode.LOAD_WEIGHTS, beats) * reloads,
+                Flow(loads, _count(sources), tiling.sources > 1),
+                Flow(stores, _count(targets), tiling.targets > 1),
+                channel_batches=targets[0].total(),
+            )
         return self._cycles[tiling]
 
-    def _model(self, tiling: Tiling) -> float:
-        config, chain = self.config, self.layer.chain
-        stages = self._stages(tiling.planes, tiling.rows, tiling.columns)
-        compute = port = 0.0
-        for layer, (planes, rows, columns) in zip(chain, stages, strict=False):
-            repeats = sum(planes.elements()) / len(layer.whole.planes) * columns.total()
-            for height, count in rows.items():
-                box = Box(layer.whole.planes, range(height), range(max(columns, default=0)))
-                for one in filter(None, (one.within(box) for one in layer.passes)):
-                    pitches = layer.sources[0].map.pitch, layer.target.map.pitch
-                    groups = lanes.arrange(config, one, *pitches).groups * count * repeats
-                    commands = count * planes.total() * columns.total()
-                    compute += (
-                        groups * lanes.cycles_per_group(one) * pairing.share(config, one, planes)
-                    )
-                    compute += commands * cost.convolve_overhead(config)
-                    port += groups * 2 * len(one.planes)
+    def _convolutions(self, layer: Layer, stage: Stage) -> Demand:
+        """As if each batch lay at the start of each pass."""
+        config, total = self.config, Demand()
+        pitches = layer.sources[0].map.pitch, layer.target.map.pitch
+        for (planes, rows, columns), count in _shapes(stage):
+            for whole in layer.passes:
+                box = Box(whole.planes[:planes], range(rows), range(columns))
+                # A pass with some of the layer's planes is in that share of the batches.
+                share = planes / len(box.planes) * len(whole.planes) / len(layer.target.range)
+                if one := whole.within(box):
+                    groups = lanes.arrange(config, one, *pitches).groups
+                    for run in pairing.runs(config, one):
+                        paired = pairing.together(config, one) == 2 and len(run) > 1
+                        steps = len(run) // (1 + paired)
+                        each = cost.convolution(config, one.taps, one.pool, groups, steps, paired)
+                        total += each * (count * share)
+        return total
 
-        def transfers(
-            stage: tuple[Counter[int], ...], maps: int, per_beat: float = 1
-        ) -> tuple[float, float]:
-            """Their cycles of memory, and of the port."""
-            planes, rows, columns = (sum(lengths.elements()) for lengths in stage)
-            steps = maps * planes * rows * ceil_div(columns, config.beat_vectors)
-            overhead = _count(stage) * cost.TRANSFER_OVERHEAD
-            overhead += planes * _count(stage[1:]) * cost.PLANE_OVERHEAD
-            return maps * overhead + steps * max(1, config.planned_beat_cycles / per_beat), steps
-
-        fold = self.layer.inputs[0].map.fold
-        per_beat = image_fold.span(config) // fold.step if fold else 1
-        loading, load_steps = transfers(stages[-1], len(self.loaded), per_beat)
-        storing, store_steps = transfers(stages[0], self.stored)
-        weight_bytes = self._plane_bytes * len(self.layer.whole.planes)
-        reloads = _count(stages[0][1:]) if weight_bytes > config.weight_bytes else 0
-        memory = (
-            loading
-            + storing
-            + reloads * weight_bytes / config.beat_bytes * config.planned_beat_cycles
-        )
-        exposed = loading / (_count(stages[-1]) if tiling.sources > 1 else 1)
-        exposed += storing / (_count(stages[0]) if tiling.targets > 1 else 1)
-        return max(
-            compute + exposed,
-            memory + compute / _count(stages[0]),
-            port + load_steps + store_steps,
-        )
+    def _transfers(self, owner: Map, stage: Stage) -> Demand:
+        """A store asks what a load does."""
+        config, total = self.config, Demand()
+        opcode, step = (Opcode.LOAD_IMAGE, owner.fold.step) if owner.fold else (Opcode.LOAD_MAP, 1)
+        for (planes, rows, columns), count in _shapes(stage):
+            beats = planes * rows * row_beats(config, owner, columns)
+            total += cost.transfer(config, opcode, beats, planes, step) * count
+        return total
 
 
 def _halvings(size: int, multiple: int) -> Iterator[int]:
@@ -233,5 +232,12 @@ def _even_shares(total: int) -> Iterator[int]:
         size = size * 5 // 6
 
 
-def _count(stage: tuple[Counter[int], ...]) -> int:
+def _shapes(stage: Stage) -> Iterator[tuple[tuple[int, ...], int]]:
+    """The planes, rows and columns of a stage's batches, with how often each shape occurs."""
+    for axes in product(*(lengths.items() for lengths in stage)):
+        shape, counts = zip(*axes, strict=True)
+        yield shape, math.prod(counts)
+
+
+def _count(stage: Stage) -> int:
     return math.prod(lengths.total() for lengths in stage)

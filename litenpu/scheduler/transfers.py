@@ -54,6 +54,14 @@ def input_placement(config: Config, shape: tuple[int, int, int]) -> Placement:
     return Placement(Region.INPUT, 0, shape, PIXEL_BYTES, row_bytes, size, image=True)
 
 
+def row_beats(config: Config, owner: Map, columns: int) -> int:
+    """Of memory, for `columns` of a map that start on a beat."""
+    if not owner.fold:
+        return ceil_div(columns, config.beat_vectors)
+    pixels = (columns - 1) * owner.fold.step + 1
+    return ceil_div(pixels, config.beat_vectors * image_fold.span(config))
+
+
 class Transfers:
     """Adds transfers to `stream`, and lays out the regions of memory as they are needed."""
 
@@ -83,13 +91,11 @@ class Transfers:
         return self.homes[owner]
 
     def load(self, buffer: Buffer) -> None:
-        owner, box, config = buffer.owner, buffer.box, self.config
+        owner, box = buffer.owner, buffer.box
         if owner.fold:
             first = box.columns.start * owner.fold.step
-            pixels = (box.columns.stop - 1) * owner.fold.step + 1 - first
             command = self._move(Opcode.LOAD_IMAGE, self.input, box, buffer)
             command.offset = box.rows.start * self.input.row_bytes + first * PIXEL_BYTES
-            command.beats = ceil_div(pixels, config.beat_vectors * image_fold.span(config))
             command.pixels = self.input.shape[2] - first
             command.fold_by_two = owner.fold.step - 1
             command.pad_pixel = owner.fold.pad_pixel
@@ -180,7 +186,7 @@ class Transfers:
             + plane * place.plane_bytes
             + row * place.row_bytes
             + column * place.depth,
-            beats=ceil_div(len(box.columns), self.config.beat_vectors),
+            beats=row_beats(self.config, buffer.owner, len(box.columns)),
             rows=len(box.rows),
             planes=len(box.planes),
             width=len(box.columns),

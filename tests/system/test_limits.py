@@ -77,7 +77,7 @@ def sound_model(samples, folder):
     return net.save(folder), net.samples(2)
 
 
-@pytest.mark.parametrize("samples", [16_000])
+@pytest.mark.parametrize("samples", [16_000, MAX_SIDE])
 def test_a_long_sound_runs(samples, tmp_path):
     path, sounds = sound_model(samples, tmp_path)
     program = litenpu.compile(path, sounds, "small")
