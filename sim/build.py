@@ -28,6 +28,7 @@ GATEWARE_SOURCES = {
         "clocks.py",
         "commands.py",
         "config.py",
+        "device/memory_map.py",
         "ir/numbers.py",
         "registers.py",
         "timing.py",
