@@ -7,8 +7,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from platformdirs import user_cache_path
-
 from litenpu.errors import Error
 
 PathLike = str | os.PathLike[str]
@@ -46,15 +44,6 @@ def is_read_only(path: PathLike) -> bool:
 def require_replaceable(path: PathLike) -> None:
     if is_read_only(path):
         raise Error(f"cannot write {path}: it is read-only")
-
-
-def cache_folder(name: str) -> Path:
-    """A folder in the user's cache, or under `LITENPU_CACHE`. It is created if need be."""
-    root = os.environ.get("LITENPU_CACHE") or user_cache_path("litenpu")
-    try:
-        return make_folder(Path(root, name).absolute())
-    except Error as error:
-        raise Error(f"{error}; LITENPU_CACHE moves the cache") from error
 
 
 def read_bytes(path: PathLike) -> bytes:
