@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from litenpu.ir.curve import Curve
 from litenpu.ir.numbers import POST_SHIFT, PRE_SHIFT, Int8, Int32, Pair
 
 
@@ -28,8 +29,9 @@ class Requantisation:
         v = sum + bias                                      (wraps at 32 bits)
         t = saturate((v << PRE_SHIFT) >> (SHIFT_STEP × shift)) to SCALED_BITS, signed
         p = t × (negative if t < 0 else positive)           (signed MULTIPLIER_BITS)
-        y = saturate(((p + 2^(POST_SHIFT − 1)) >> POST_SHIFT) + zero_point) to int8
-        result = y if table is None else table[y + 128]
+        u = ((p + 2^(POST_SHIFT − 1)) >> POST_SHIFT) + zero_point
+        y = saturate(u) to int8
+        result = y, or table[y + 128], or curve(u)
 
     Shifts round down. ReLU is `negative` = 0; a leaky slope is `negative` = slope × `positive`.
     """
@@ -40,6 +42,8 @@ class Requantisation:
     negative: Int32
     zero_point: Int8
     table: Int8 | None = None
+    curve: Curve | None = None
+    """In place of a `table`."""
 
     @classmethod
     def identity(cls, channels: int) -> "Requantisation":

@@ -91,6 +91,8 @@ def requantise(sums: Int32, constants: Requantisation) -> Int8:
     value += 1 << (POST_SHIFT - 1)
     value >>= POST_SHIFT
     value += constants.zero_point[column]
+    if constants.curve:
+        return constants.curve(value)
     result = np.clip(value, -128, 127, out=value).astype(np.int8)
     return result if constants.table is None else constants.table[result.view(np.uint8) ^ 128]
 

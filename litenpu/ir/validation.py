@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from litenpu.errors import Error, about
+from litenpu.ir import curve
 from litenpu.ir import int8_graph as ops
 from litenpu.ir.int8_graph import Graph
 from litenpu.ir.limits import MAX_SIDE
@@ -137,6 +138,21 @@ def _check_requantisation(constants: ops.Requantisation, channels: int) -> None:
         _check_range(multipliers, -limit, limit - 1, "multipliers")
     if constants.table is not None:
         _check_array(constants.table, np.int8, (256,), "the table")
+    if constants.curve:
+        _require(constants.table is None, "it has both a table and a curve")
+        _check_curve(constants.curve, channels)
+
+
+def _check_curve(given: curve.Curve, channels: int) -> None:
+    for values, bits in ((given.base, curve.BASE_BITS), (given.rise, curve.RISE_BITS)):
+        _check_array(values, np.int32, (curve.SEGMENTS,), "the curve's segments")
+        _check_range(values, -(2 ** (bits - 1)), 2 ** (bits - 1) - 1, "the curve's segments")
+    for flags, count in ((given.through, curve.SEGMENTS), (given.low, channels)):
+        _check_array(flags, np.uint8, (count,), "the curve's flags")
+        _check_range(flags, 0, 1, "the curve's flags")
+    _check_array(given.zero_point, np.int8, (channels,), "the curve's zero points")
+    _check_array(given.shift, np.int8, (channels,), "the curve's shifts")
+    _check_range(given.shift, curve.OUTPUT_SHIFTS[0], curve.OUTPUT_SHIFTS[-1], "the curve's shifts")
 
 
 def _check_interface(interface: Interface, graph: Graph) -> None:
