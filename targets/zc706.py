@@ -32,6 +32,7 @@ from litenpu.targets.common import (
 )
 from litenpu.targets.xilinx import constraints, jtag, vivado, zynq
 from litenpu.targets.xilinx.camera import add_fmc_camera
+from litenpu.targets.xilinx.jtag_guard import guard_jtagbone
 from litenpu.targets.xilinx.parts import DEFAULT_PART, PARTS
 from litenpu.targets.xilinx.report import report_fit
 from litenpu.targets.xilinx.zc706_platform import BANKS, Platform
@@ -129,6 +130,7 @@ class BaseSoC(SoCCore):
         self.leds = LedChaser(platform.request_all("user_led"), sys_clk_freq)
 
         drop_unread_output(self)
+        guard_jtagbone(self)
         for phy in (getattr(self, name, None) for name in ("jtagbone_phy", "uart_phy")):
             if phy is not None and hasattr(phy, "cd_jtag"):
                 clock = vivado.Clock("jtag", phy.cd_jtag.clk, jtag.TCK_FREQ)

@@ -12,6 +12,7 @@ SUBCOMMANDS = {
     "run": "run a model on photos",
     "compile": "compile a model to a .npu file",
     "sim": "start the simulated SoC, with its BIOS prompt",
+    "bridge": "serve a board's bus to this machine, over JTAG or a serial port",
     "camera": "save a frame of a SoC's camera, or load settings for it",
     "bench": "measure cycles, and check every output byte",
     "profile": "show where the cycles go, layer by layer",

@@ -1,4 +1,4 @@
-"""Loads a bitstream over the board's USB JTAG port, with OpenOCD, if the chip is the right one."""
+"""A Zynq's JTAG chain as OpenOCD sees it, and loading a bitstream if the chip is the right one."""
 
 import re
 from pathlib import Path
@@ -8,30 +8,55 @@ from litenpu.targets.xilinx.parts import PARTS, Part
 from litenpu.util.files import read_bytes, write_atomically
 from litenpu.util.tools import require, run_tool
 
-CONFIG_FILE = "openocd.cfg"
-_EXPECTED_IDS = " ".join(f"-expected-id {part.idcode:#x}" for part in PARTS.values())
-# OpenOCD's own file for the Zynq does not know the XC7Z045. LiteX looks for $_CHIPNAME.tap.
-_CONFIG = f"""\
-source [find interface/ftdi/digilent_jtag_smt2_nc.cfg]
-transport select jtag
-adapter speed 15000
-set _CHIPNAME fabric
-jtag newtap fabric tap -irlen 6 -ignore-version {_EXPECTED_IDS}
-jtag newtap arm dap -irlen 4 -ignore-version -expected-id 0x4ba00477
-pld device virtex2 fabric.tap 1
-gdb_port disabled
-tcl_port disabled
-telnet_port disabled
-"""
+ADAPTER = "interface/ftdi/digilent_jtag_smt2_nc.cfg"
+"""OpenOCD's file for the ZC706's USB JTAG port."""
+KILOHERTZ = 15_000
 TCK_FREQ = 30_000_000
 """The fastest that the board's FT232H can clock."""
+TAP = "fabric.tap"
+IDCODE = f"jtag cget {TAP} -idcode"
+CONFIG_FILE = "openocd.cfg"
 _HEADER_BYTES = 512
 _REVISION = 1 << 28
 
 
+def chain_commands(kilohertz: int = KILOHERTZ) -> list[str]:
+    """They follow the adapter's file. OpenOCD's own for the Zynq does not know the XC7Z045."""
+    expected = " ".join(f"-expected-id {part.idcode:#x}" for part in PARTS.values())
+    return [
+        "transport select jtag",
+        f"adapter speed {kilohertz}",
+        f"jtag newtap fabric tap -irlen 6 -ignore-version {expected}",
+        "jtag newtap arm dap -irlen 4 -ignore-version -expected-id 0x4ba00477",
+        *(f"{server}_port disabled" for server in ("gdb", "tcl", "telnet")),
+    ]
+
+
+def identify(answer: str) -> Part:
+    """From OpenOCD's answer to `IDCODE`, which is decimal or hexadecimal by its version."""
+    idcode = int(answer, 0) % _REVISION
+    for part in PARTS.values():
+        if part.idcode == idcode:
+            return part
+    if idcode in (0, _REVISION - 1):
+        raise Error(
+            "no chip answers on the JTAG chain; is the board on, and does every FMC card "
+            "join its TDI to its TDO?"
+        )
+    raise Error(f"the chip's ID is {idcode:#010x}, not that of an {' or an '.join(PARTS)}")
+
+
 def write_config(folder: Path) -> None:
-    """For `load`, and for `litex_server --jtag`."""
-    write_atomically(folder / CONFIG_FILE, _CONFIG)
+    """For `load`, and for LiteX's tools, which look for $_CHIPNAME.tap."""
+    lines = [
+        f"source [find {ADAPTER}]",
+        *chain_commands(),
+        "set _CHIPNAME fabric",
+        # The first form is that of OpenOCD up to 0.12.0.
+        f"if {{[catch {{pld device virtex2 {TAP} 1}}]}} "
+        f"{{pld create fabric.pld virtex2 -chain-position {TAP} -no_jstart}}",
+    ]
+    write_atomically(folder / CONFIG_FILE, "".join(f"{line}\n" for line in lines))
 
 
 def load(bitstream: Path) -> None:
@@ -40,12 +65,8 @@ def load(bitstream: Path) -> None:
     require("openocd")
     built = _part_of(bitstream)
     write_config(bitstream.parent)
-    answer = _openocd(bitstream.parent, "echo IDCODE=[jtag cget fabric.tap -idcode]")
-    found = re.search(r"^IDCODE=(\d+)", answer, re.M)
-    idcode = int(found[1]) % _REVISION if found else 0
-    fitted = next((part for part in PARTS.values() if part.idcode == idcode), None)
-    if fitted is None:
-        raise Error(f"the chip's ID is {idcode:#010x}, not that of an {' or an '.join(PARTS)}")
+    found = re.search(r"^IDCODE=(\w+)", _openocd(bitstream.parent, f"echo IDCODE=[{IDCODE}]"), re.M)
+    fitted = identify(found[1] if found else "0")
     if fitted is not built:
         raise Error(
             f"the board has an {fitted.name}, but {bitstream} is for an {built.name}; "
