@@ -2,6 +2,7 @@
 
 import io
 import os
+import re
 import warnings
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
@@ -34,6 +35,9 @@ FORMATS = {
 SUFFIXES = frozenset(suffix for suffixes in FORMATS.values() for suffix in suffixes)
 UNREAD_SUFFIXES = (".heic", ".heif", ".dng", ".jxl")
 """Photos, not stray files, so nobody should miss that they are left out."""
+DIM_LEVEL = 1 << 12
+"""A 16-bit photo that stays below this is all but black: it probably holds fewer bits."""
+_TOO_DIM = "its pixels use at most 12 of their 16 bits; scale them to the full range, or to 8 bits"
 CROP_SHARES = {"crop": 0.875, "cover": 1.0}
 """How much of a photo's limiting side each centre crop keeps. ImageNet's keeps 224 of 256."""
 
@@ -119,15 +123,37 @@ def as_photo(image: PathLike | Image.Image) -> Image.Image:
 
 def upright_rgb(image: Image.Image) -> Image.Image:
     """A photo as a viewer shows it: turned as its EXIF data says, 8-bit RGB, on white."""
+    deep_colour = _has_deep_colour(image)
     image = ImageOps.exif_transpose(image)
     if image.mode == "F":
         raise ValueError("floating-point pixels have no fixed range; save them as 8 or 16 bits")
-    if image.mode.startswith("I"):  # Pillow would clip 16-bit grey, not scale it.
-        image = Image.fromarray((np.asarray(image).clip(0, 0xFFFF) >> 8).astype(np.uint8))
+    if image.mode.startswith("I"):
+        image = _narrowed(np.asarray(image))
+    elif deep_colour and np.asarray(image.convert("RGB")).max() < DIM_LEVEL >> 8:
+        raise ValueError(_TOO_DIM)
     if image.has_transparency_data:
         white = Image.new("RGBA", image.size, "white")
         image = Image.alpha_composite(white, image.convert("RGBA"))
     return image.convert("RGB")
+
+
+def _has_deep_colour(image: Image.Image) -> bool:
+    """Whether Pillow, which has yet to decode it, will keep only the high byte of each colour."""
+    for tile in getattr(image, "tile", ()):
+        layout, *rest = tile.args if isinstance(tile.args, tuple) else (tile.args,)
+        if re.search(r";16[BLN]$", str(layout)) or (image.format == "PPM" and rest == [0xFFFF]):
+            return True
+    return False
+
+
+def _narrowed(grey: NDArray[np.integer]) -> Image.Image:
+    """Wide integers hold bytes or 16-bit levels. Pillow would clip those, not scale them."""
+    low, high = int(grey.min()), int(grey.max())
+    if low < 0 or high > 0xFFFF:
+        raise ValueError(f"its pixels span {low} to {high}; save them as 8 or 16 bits")
+    if 0xFF < high < DIM_LEVEL:
+        raise ValueError(_TOO_DIM)
+    return Image.fromarray((grey >> 8 if high > 0xFF else grey).astype(np.uint8))
 
 
 @dataclass(frozen=True)

@@ -1,9 +1,12 @@
 import io
 import random
+import struct
+import zlib
 
 import numpy as np
 import pytest
 from PIL import ExifTags, Image
+from PIL.PngImagePlugin import putchunk
 
 from litenpu import Error
 from litenpu.camera.scenes import scenes_in
@@ -28,6 +31,8 @@ DEEP_GREY = Image.fromarray(np.asarray(GREY).astype(np.uint16) * 257)
         ("deep.png", DEEP_GREY, GREY),
         ("deep.tiff", DEEP_GREY, GREY),
         ("deep.pgm", DEEP_GREY, GREY),
+        ("bytes in int32.tif", GREY.convert("I"), GREY),
+        ("bytes in 16 bits.png", Image.fromarray(np.asarray(GREY).astype(np.uint16)), GREY),
         ("UPPER.BMP", CLEAN, CLEAN),
         ("été à Zürich.png", CLEAN, CLEAN),
     ],
@@ -36,6 +41,39 @@ def test_a_photo_gives_what_a_viewer_shows(tmp_path, name, saved, seen):
     saved.save(tmp_path / name)
     (path,) = find_images([tmp_path])
     np.testing.assert_array_equal(load_image(path), seen.convert("RGB"))
+
+
+@pytest.mark.parametrize(
+    ("levels", "cause"),
+    [
+        (np.int32([-1, 200]), "span -1 to 200"),
+        (np.int32([0, 1 << 24]), "span 0 to 16777216"),
+        (np.uint16([0, 4095]), "at most 12 of their 16 bits"),
+    ],
+)
+def test_wide_integers_of_an_unknown_range_are_refused(tmp_path, levels, cause):
+    Image.fromarray(levels[None]).save(tmp_path / "wide.tif")
+    with pytest.raises(Error, match=f"wide.tif: .*{cause}"):
+        load_image(tmp_path / "wide.tif")
+
+
+def deep_png(pixel):
+    """Of one pixel. Pillow cannot write 16-bit colour."""
+    file = io.BytesIO(b"\x89PNG\r\n\x1a\n")
+    file.seek(0, io.SEEK_END)
+    putchunk(file, b"IHDR", struct.pack(">II5B", 1, 1, 16, 2, 0, 0, 0))
+    putchunk(file, b"IDAT", zlib.compress(b"\0" + pixel))
+    putchunk(file, b"IEND")
+    return file.getvalue()
+
+
+@pytest.mark.parametrize("encode", [deep_png, lambda pixel: b"P6 1 1 65535\n" + pixel])
+def test_deep_colour_is_read_unless_it_would_be_black(tmp_path, encode):
+    (path := tmp_path / "deep").write_bytes(encode(struct.pack(">3H", 200 * 257, 0, 9 * 257)))
+    assert load_image(path).getpixel((0, 0)) == (200, 0, 9)
+    path.write_bytes(encode(struct.pack(">3H", 200, 0, 9)))
+    with pytest.raises(Error, match="at most 12 of their 16 bits"):
+        load_image(path)
 
 
 def test_a_cmyk_jpeg_keeps_its_colours(tmp_path):
