@@ -1,7 +1,7 @@
 import pytest
 
-from litenpu.analysis.evaluation.labels import Truth
 from litenpu.analysis.evaluation.metrics import Noise, average_precision
+from litenpu.analysis.evaluation.truth import Truth
 from litenpu.errors import Error
 from litenpu.vision.heads import Detection
 

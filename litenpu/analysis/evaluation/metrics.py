@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from litenpu.analysis.evaluation.labels import Truth
+from litenpu.analysis.evaluation.truth import Truth
 from litenpu.errors import Error
 from litenpu.vision.decoding import iou
 from litenpu.vision.heads import Detection
