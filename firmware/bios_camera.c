@@ -111,6 +111,8 @@ static bool parse_option(const char *name, int count, char **words, struct ov564
 	}
 	if (bios_is(name, "format"))
 		return (wanted->yuv = bios_is(*words, "yuv422")) || bios_is(*words, "rgb565");
+	if (bios_is(name, "mains"))
+		return (wanted->mains_60hz = bios_is(*words, "60")) || bios_is(*words, "50");
 	if (bios_is(name, "bars"))
 		return (wanted->colour_bars = bios_is(*words, "on")) || bios_is(*words, "off");
 	return false;
@@ -127,6 +129,7 @@ static void set_command(int count, char **parameters)
 		       "        format yuv422|rgb565\n"
 		       "        flip none|[vertical] [horizontal]\n"
 		       "        exposure auto|lines gain\n"
+		       "        mains 50|60\n"
 		       "        bars on|off\n"
 		       "        invert none|[pclk] [href] [vsync]\n");
 	} else if (!bios_failed(ov5640_check(&wanted))) {

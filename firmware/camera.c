@@ -50,14 +50,19 @@ enum npu_status camera_model_canvas(const struct npu_program *program, struct ca
 	    input->depth != NPU_PIXEL_BYTES || (input->channels != 1 && input->channels != 3))
 		return npu_fail(NPU_CAMERA, "the program was compiled for arrays, not photos", 0,
 				0);
+	if (header->resize == NPU_RESIZE_CROP)
+		return npu_fail(NPU_CAMERA,
+				"the camera cannot crop: compile the program with --resize stretch",
+				0, 0);
 	*canvas = (struct camera_canvas){
 		.width = input->width,
 		.height = input->height,
 		.row_bytes = input->row_bytes,
 		.bytes = header->input_bytes,
 		.grey = input->channels == 1,
-		.letterbox = header->letterbox,
+		.letterbox = header->resize != NPU_RESIZE_STRETCH,
 		.fill = header->fill,
+		.top_left = header->resize == NPU_RESIZE_CORNER,
 	};
 	return NPU_OK;
 }
@@ -107,6 +112,8 @@ static enum npu_status place(const struct camera_signal *signal, const struct ca
 		shorten(&across, canvas->height, signal->height);
 		shorten(&down, canvas->width, signal->width);
 	}
+	if (canvas->top_left)
+		across.first = down.first = 0;
 	if (!can_scale(&across, CAMERA_MIN_WIDTH, CAMERA_MAX_WIDTH) ||
 	    !can_scale(&down, 1, CAMERA_MAX_HEIGHT))
 		return npu_fail(NPU_CAMERA, "cannot scale the camera's frames to %ux%u",

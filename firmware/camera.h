@@ -20,6 +20,7 @@ struct camera_canvas {
 	uint32_t width, height, row_bytes, bytes;
 	bool grey, letterbox;
 	uint8_t fill;
+	bool top_left; /* A letterbox's picture is there, not centred. */
 };
 
 struct camera_frame {
@@ -63,14 +64,15 @@ struct ov5640_options {
 	unsigned flip;
 	uint32_t exposure; /* In lines; 0 is automatic. */
 	uint32_t gain;	   /* In sixteenths, with a fixed exposure. */
+	bool mains_60hz;   /* The lamps run on 60 Hz, not 50. */
 };
 
 #define OV5640_DEFAULTS {.width = 640, .height = 480, .yuv = true, .gain = 16}
 
 NPU_MUST_CHECK enum npu_status ov5640_check(const struct ov5640_options *options);
 
-/* Powers the sensor up, checks its ID and configures it. The `table` is written last; it may be
- * NULL. */
+/* Powers the sensor up, checks its ID and configures it. The `table`, which may be NULL, can
+ * change every setting but the lengths of a lamp's flash, which follow from the others. */
 NPU_MUST_CHECK enum npu_status ov5640_start(const struct ov5640_options *options,
 					    const struct npu_sensortable *table);
 

@@ -1,20 +1,29 @@
 // Follows harness.cpp in a SoC with a camera: plays levels on the camera's pins, and watches its
 // control pins. The sensor itself is sim/ov5640.py.
 
+#include <utility>
+
 namespace {
 
 struct Camera {
     Vsim &soc;
-    CData tick = 0;  // Rises once for each sample.
+    size_t clock = 0;  // Which of the harness's clocks paces the samples.
+    CData tick = 0, playing = 0;
     std::vector<uint16_t> samples{};
     size_t played = 0;
-    uint64_t xclk_edges = 0;
-    CData xclk = 0;
+    CData watch = 0, xclk = 0;
+    uint64_t xclk_age = 0, xclk_period = 0;  // System clock cycles.
+
+    void measure_xclk() {
+        xclk_age++;
+        if (soc.camera_xclk && !xclk) xclk_period = std::exchange(xclk_age, 0);
+        xclk = soc.camera_xclk;
+    }
 
     void play() {
-        xclk_edges += soc.camera_xclk != xclk;
-        xclk = soc.camera_xclk;
-        if (played == samples.size()) return;
+        tick = 0;  // So every edge is a rising one, and none is simulated in vain.
+        playing = played < samples.size();
+        if (!playing) return;
         const uint16_t sample = samples[played++];
         soc.camera_data = sample;
         soc.camera_href = sample >> 8 & 1;
@@ -34,15 +43,28 @@ struct Camera {
 extern "C" {
 
 // The harness owns the result.
-Camera *camera_open(Harness *harness, uint64_t sample_period) {
+Camera *camera_open(Harness *harness) {
     std::shared_ptr<Camera> camera(new Camera{harness->soc});
-    harness->clocks.push_back({&camera->tick, sample_period / 2, [camera] { camera->play(); }});
+    std::vector<Clock> &clocks = harness->clocks;
+    const uint64_t half_period = clocks[0].half_period;
+    clocks.push_back({&camera->watch, half_period, [camera] { camera->measure_xclk(); }});
+    camera->clock = clocks.size();
+    clocks.push_back({&camera->tick, half_period, [camera] { camera->play(); }, &camera->playing});
     return camera.get();
 }
 
-void camera_play(Camera *camera, const char *bytes, uint64_t count) {
+// A sample lasts `period` picoseconds.
+void camera_play(Harness *harness, Camera *camera, const char *bytes, uint64_t count,
+                 uint64_t period) {
     const auto *samples = reinterpret_cast<const uint16_t *>(bytes);
     camera->samples.assign(samples, samples + count);
+    camera->played = 0;
+    camera->playing = 1;
+    harness->clocks[camera->clock].half_period = period;
+}
+
+void camera_stop(Camera *camera) {
+    camera->samples.clear();
     camera->played = 0;
 }
 
@@ -59,7 +81,7 @@ uint64_t camera_unplayed(Camera *camera) { return camera->samples.size() - camer
 
 uint64_t camera_controls(Camera *camera) { return camera->controls(); }
 
-uint64_t camera_xclk_edges(Camera *camera) { return camera->xclk_edges; }
+uint64_t camera_xclk_period(Camera *camera) { return camera->xclk_period; }
 
 void camera_set_sda(Camera *camera, uint64_t level) { camera->soc.camera_sda_in = level; }
 }

@@ -27,7 +27,7 @@ def encode(picture: Image.Image, yuv: bool = False, swap: bool = False) -> Bytes
 
 @dataclass(frozen=True)
 class Bus:
-    """The blanking gives 640×480 frames 90 times a second at 62.5 MHz."""
+    """The polarities and the blanking of a sensor's pins."""
 
     pclk_falling: bool = False
     href_low: bool = False

@@ -4,7 +4,7 @@ import ctypes
 import os
 import weakref
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from ctypes import c_char_p, c_uint64, c_void_p
 from enum import IntEnum
 from pathlib import Path
@@ -13,7 +13,7 @@ from litenpu.device.link import AddressMap
 from litenpu.errors import Error
 from litenpu.sim.build import build
 from litenpu.sim.system import System
-from litenpu.util.files import explained
+from litenpu.util.files import explained, require_replaceable
 
 _SIGNATURES = {
     "sim_open": (c_void_p, [c_uint64, c_uint64, c_uint64]),
@@ -48,6 +48,7 @@ class Machine:
         if waveform:
             if waveform.suffix != ".fst":  # Which also keeps it off any input.
                 raise Error(f"a waveform's name must end in .fst, unlike {waveform}")
+            require_replaceable(waveform)
             with explained("write", waveform):
                 waveform.parent.mkdir(parents=True, exist_ok=True)
                 waveform.touch()
@@ -66,7 +67,10 @@ class Machine:
         self._release = weakref.finalize(self, self._model.sim_close, self._harness)
         self._received = ctypes.create_string_buffer(_RECEIVE_BYTES)
         if waveform:
+            mode = waveform.stat().st_mode  # Verilator deletes the file and makes another.
             self._model.sim_trace(c_void_p(self._handle), os.fsencode(waveform))
+            with suppress(PermissionError):  # FAT has no modes.
+                waveform.chmod(mode)
         rom = self.build.rom
         if len(rom) > self.map.regions["rom"].size:
             raise Error(f"the BIOS takes {len(rom)} bytes, more than the ROM holds")

@@ -1,27 +1,25 @@
 """An OV5640, as its pins show it.
 
-It obeys power, reset, the output enables, size, format, polarity, flip and the colour bars, and
-checks the clock's and the window's settings. Its pixel clock and blanking are its own, and it
-knows nothing of exposure or of the analogue registers.
+It obeys power, reset, the colour bars and all that sim/ov5640_mode.py reads from its registers.
+It knows nothing of exposure or of the analogue registers.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
 from PIL import Image, ImageColor, ImageOps
 
 from litenpu.camera.reference import Bytes
-from litenpu.sim.dvp import Bus, Samples, encode
+from litenpu.sim.dvp import Samples, encode
+from litenpu.sim.ov5640_mode import Mode
 from litenpu.sim.sccb import Target
 
 ADDRESS = 0x3C
 BARS = ("white", "yellow", "cyan", "lime", "magenta", "red", "blue", "black")
 WAKING_MILLISECONDS = 20
-_SYSTEM, _RESET, _STANDBY = 0x3008, 0x80, 0x40
+_SYSTEM, _RESET = 0x3008, 0x80
 _ID = {0x300A: 0x56, 0x300B: 0x40}
-_FORMATS = {(0, 0x30): (1, 0), (0, 0x3F): (1, 1), (1, 0x61): (0, 0), (1, 0x6F): (0, 1)}
-"""`yuv` and `swap`, by registers 0x501F and 0x4300."""
 
 
 class Controls(NamedTuple):
@@ -36,11 +34,17 @@ class Controls(NamedTuple):
 class OV5640:
     """Each frame shows the next of `scenes`, stretched; for None it pauses, and asks again.
 
-    All `registers` but the ID are 0 after a reset. `sent` is the bytes of the last frame.
+    All `registers` but the ID are 0 after a reset. `sent` is the bytes of the last frame. With
+    settings that cannot work it sends nothing, and tells `complain` why.
     """
 
-    def __init__(self, scenes: Iterator[Image.Image | None]) -> None:
+    def __init__(
+        self,
+        scenes: Iterator[Image.Image | None],
+        complain: Callable[[str], None] = lambda objection: None,
+    ) -> None:
         self.scenes = scenes
+        self._complain = complain
         self.registers: dict[int, int] = {}
         self.sent: Bytes | None = None
         self._target = Target(ADDRESS, self._read, self._write)
@@ -60,62 +64,48 @@ class OV5640:
             return self._target.sda
         return True
 
-    def _read(self, register: int, size: int = 1) -> int:
-        values = (_ID.get(at, self.registers.get(at, 0)) for at in range(register, register + size))
-        return int.from_bytes(bytes(values))
+    def _read(self, register: int) -> int:
+        return _ID.get(register, self.registers.get(register, 0))
 
     def _write(self, register: int, value: int) -> None:
+        before = self.objection
         if register == _SYSTEM and value & _RESET:
             self.registers.clear()
         else:
             self.registers[register] = value
+        if self.objection and self.objection != before:
+            self._complain(self.objection)
 
     @property
-    def size(self) -> tuple[int, int]:
-        return self._read(0x3808, 2), self._read(0x380A, 2)
+    def mode(self) -> Mode:
+        return Mode(self.registers, self._xclk_freq)
+
+    @property
+    def objection(self) -> str | None:
+        """Why it sends nothing, though it has been told to."""
+        reason = self.mode.objection if self.mode.enabled else None
+        return reason and f"the sensor sends nothing: {reason}"
 
     @property
     def streaming(self) -> bool:
-        read = self._read
-        return (
-            self._powered_at is not None
-            and not read(_SYSTEM) & _STANDBY
-            and read(0x300E) & 0x1C == 0x18
-            and read(0x3017, 2) & 0x7FFC == 0x7FFC
-            and (read(0x501F), read(0x4300)) in _FORMATS
-            and 500e6 <= self._xclk_freq * read(0x3036) / (read(0x3037) & 15 or 1) <= 1000e6
-            and self.size[0] % 2 == 0
-            and all(map(self._fits, range(2)))
-        )
-
-    def _fits(self, axis: int) -> bool:
-        """Whether the output's side lies within the subsampled window, and the frame's time."""
-        first, last, total, margin = (
-            self._read(register + 2 * axis, 2) for register in (0x3800, 0x3804, 0x380C, 0x3810)
-        )
-        stride = sum(divmod(self._read(0x3814 + axis), 16)) // 2 or 1
-        view = (last + 1 - first) // stride - 2 * margin
-        return last < (2624, 1952)[axis] and 0 < self.size[axis] <= view < total
-
-    @property
-    def bus(self) -> Bus:
-        polarity = self._read(0x4740)
-        return Bus(not polarity & 0x20, bool(polarity & 2), bool(polarity & 1))
+        return self.mode.enabled and not self.objection
 
     def next_samples(self) -> Samples:
         """A frame, or a pause, for a sensor that is `streaming`."""
-        scene = next(self.scenes, None)
+        scene, mode = next(self.scenes, None), self.mode
         if scene is None:
-            return self.bus.idle()
-        yuv, swap = _FORMATS[self._read(0x501F), self._read(0x4300)]
-        self.sent = encode(self.picture(scene), bool(yuv), bool(swap))
-        return self.bus.frame(self.sent)
+            return mode.bus.idle()
+        assert mode.format
+        self.sent = encode(self.picture(scene), *mode.format)
+        return mode.bus.frame(self.sent)
 
     def picture(self, scene: Image.Image) -> Image.Image:
         """What it makes of an RGB photo."""
-        if self._read(0x503D) & 0x80:
+        mode = self.mode
+        if mode.colour_bars:
             bars = np.array([list(map(ImageColor.getrgb, BARS))], np.uint8)
-            return Image.fromarray(bars).resize(self.size, Image.Resampling.NEAREST)
-        picture = scene.resize(self.size, Image.Resampling.BILINEAR)
-        picture = ImageOps.flip(picture) if self._read(0x3820) & 6 else picture
-        return ImageOps.mirror(picture) if self._read(0x3821) & 6 else picture
+            return Image.fromarray(bars).resize(mode.size, Image.Resampling.NEAREST)
+        picture = scene.resize(mode.size, Image.Resampling.BILINEAR)
+        mirrored, upside_down = mode.flipped
+        picture = ImageOps.flip(picture) if upside_down else picture
+        return ImageOps.mirror(picture) if mirrored else picture

@@ -79,7 +79,7 @@ def play(
     for line in console_lines(machine, f"detect {count} numbers", COMMAND_CYCLES + cycle_limit):
         listening |= line.startswith("Detecting")
         if line.startswith("Error: "):
-            raise Error(f"the firmware says: {line.removeprefix('Error: ')}")
+            raise Error(sensor.objection or f"the firmware says: {line.removeprefix('Error: ')}")
         if sighting := Sighting.parse(line):
             answered += 1
             if sighting.number != answered:

@@ -24,6 +24,14 @@ from litenpu.vision.heads import Classification, Detection, HeadKind
 ADDRESS = layout.BUNDLE_ADDRESS
 """Where the BIOS looks for a bundle."""
 
+_RESIZES = {
+    "stretch": layout.RESIZE_STRETCH,
+    "letterbox": layout.RESIZE_LETTERBOX,
+    "corner": layout.RESIZE_CORNER,
+    "crop": layout.RESIZE_CROP,
+    "cover": layout.RESIZE_CROP,
+}
+
 CYCLE_LIMIT_FACTOR = 200
 CYCLE_LIMIT_MARGIN = 1_000_000
 """A run may take many times its estimate, since other SoCs have much slower memory."""
@@ -129,7 +137,7 @@ def _describe(program: Program) -> tuple[layout.Record, bytes]:
         cycle_limit=min(cycle_limit, (1 << 32) - 1),
         ideal_cycles=program.macs // program.config.macs,
         photos=photos is not None,
-        letterbox=photos is not None and photos.resize == "letterbox",
+        resize=_RESIZES[photos.resize if photos else "stretch"],
         fill=photos.fill if photos else 0,
         name=tables.text(program.name),
         layers=tables.texts(schedule.layers),

@@ -22,7 +22,7 @@ BUNDLE_ADDRESS = 0x100000
 BUNDLE_MAGIC = int.from_bytes(b"NPUB", "little")
 REPORT_MAGIC = int.from_bytes(b"NPUR", "little")
 SENSOR_TABLE_MAGIC = int.from_bytes(b"NPUT", "little")
-BUNDLE_VERSION = 2
+BUNDLE_VERSION = 3
 """Changes whenever a record below changes."""
 
 CHECKSUM_FACTOR = 33
@@ -39,6 +39,7 @@ MAX_STRIDE = 4096
 MAX_BINS = 256
 MAX_DETECTIONS = 256
 OUTPUT_BUFFERS = 2
+RESIZE_STRETCH, RESIZE_LETTERBOX, RESIZE_CORNER, RESIZE_CROP = range(4)
 SENSOR_TABLE_ENTRIES = 8000
 SENSOR_DELAY = 0xFFFF
 """In place of a register's address: the value is milliseconds to wait."""
@@ -171,7 +172,7 @@ Header = _record(
     _word("cycle_limit", "A run that takes longer has failed."),
     _word("ideal_cycles", "The model's MACs / the array's."),
     _word("photos", "1 if the input's bytes are a photo's own pixels."),
-    _word("letterbox", "1 if photos keep their proportions, centred between bars."),
+    _word("resize", "How photos are fitted to the input: one of RESIZE_*."),
     _word("fill", "The grey level of the bars."),
     _word("name", "Offset of its text."),
     ("layers", Array, "Offsets of their names."),
@@ -216,5 +217,9 @@ SensorTable = _record(
     _word("magic"),
     _word("count"),
     _word("checksum", "Of the entries."),
-    ("entries", c_uint32 * SENSOR_TABLE_ENTRIES, "A register's address << 16 | its value."),
+    (
+        "entries",
+        c_uint32 * SENSOR_TABLE_ENTRIES,
+        "Address << 16 | mask << 8 | value. Mask 0 is all.",
+    ),
 )

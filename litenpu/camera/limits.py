@@ -10,6 +10,8 @@ WEIGHT_BITS = 8
 PHASE_BITS = 12
 """Further fraction bits of a step, enough that its rounding stays under one weight in a line."""
 BUFFERS = 3
+MAX_PCLK_FREQ = 96_000_000
+"""The most that an OV5640 gives."""
 
 RED_FROM_V, GREEN_FROM_U, GREEN_FROM_V, BLUE_FROM_U = 359, 88, 183, 454
 """Full-range BT.601, in 256ths."""

@@ -17,13 +17,14 @@ from litenpu.sequencer import Loaded
 from litenpu.session import Result, require_photos
 from litenpu.sim.camera import CameraMachine
 from litenpu.sim.ov5640 import OV5640
+from litenpu.sim.ov5640_mode import Mode
 from litenpu.sim.playback import Sighting, play
 from litenpu.util.exits import complain
 from litenpu.util.files import require_writable
 from litenpu.util.progress import say, step
 from litenpu.vision import images
 from litenpu.vision.drawing import Album, draw_boxes
-from litenpu.vision.heads import HeadKind
+from litenpu.vision.heads import Box, HeadKind
 
 FRAME_MILLISECONDS = 500
 """In the animation."""
@@ -73,12 +74,15 @@ class Show:
 
     def check(self, program: Program) -> None:
         require_photos(program)
+        if program.preprocessing and program.preprocessing.resize in images.CROP_SHARES:
+            raise Error(f"the camera cannot crop: compile {program.name} with --resize stretch")
         if self.ends and program.head.kind is HeadKind.NONE:
             raise Error(f"{program.name} has no known head to read; compile it with --head")
 
     def loop(self, machine: CameraMachine, loaded: Loaded) -> None:
         upload_table(loaded.link, self._table)
-        machine.sensor = OV5640(chain.from_iterable(map(pictures, repeat(self._scenes))))
+        scenes = chain.from_iterable(map(pictures, repeat(self._scenes)))
+        machine.sensor = OV5640(scenes, lambda objection: say(f"warning: {objection}"))
 
     def play(self, machine: CameraMachine, loaded: Loaded) -> None:
         upload_table(loaded.link, self._table)
@@ -86,7 +90,8 @@ class Show:
         sightings = play(machine, pictures(scenes), len(scenes), loaded.bundle.cycle_limit)
         with step(f"Simulating {program.name} behind the camera"):
             for scene, (picture, sighting) in zip(scenes, sightings, strict=True):
-                self._report(scene, picture.size, sighting, program)
+                assert machine.sensor
+                self._report(scene, machine.sensor.mode, sighting, program)
                 if self._album:
                     picture = draw_boxes(picture, sighting.detections, program.labels)
                     number = "" if scene.index is None else f"-{scene.index:03}"
@@ -97,13 +102,14 @@ class Show:
         if unread := len(set(self._paths) - {scene.path for scene in scenes}):
             raise Error(f"{unread} of {len(self._paths)} photos could not be read")
 
-    def _report(
-        self, scene: Scene, size: tuple[int, int], sighting: Sighting, program: Program
-    ) -> None:
+    def _report(self, scene: Scene, mode: Mode, sighting: Sighting, program: Program) -> None:
         result = Result(outputs={}, cycles=sighting.cycles)
         if program.head.detects:
-            place = images.Fit.of(scene.size, size, "stretch")
-            boxes = (replace(each, box=place.to_photo(each.box)) for each in sighting.detections)
+            place = images.Fit.of(scene.size, mode.size, "stretch")
+            boxes = (
+                replace(each, box=place.to_photo(_unflipped(each.box, mode)))
+                for each in sighting.detections
+            )
             result = replace(result, detections=tuple(boxes))
         else:
             result = replace(result, classes=sighting.classes)
@@ -112,6 +118,16 @@ class Show:
         say(f"Frame {sighting.number}: {sighting.milliseconds} ms from last pixel to result")
         if sighting.truncated:
             say("warning: the frame has more boxes than the firmware keeps")
+
+
+def _unflipped(box: Box, mode: Mode) -> Box:
+    (x1, y1, x2, y2), (width, height) = box, mode.size
+    mirrored, upside_down = mode.flipped
+    if mirrored:
+        x1, x2 = width - x2, width - x1
+    if upside_down:
+        y1, y2 = height - y2, height - y1
+    return x1, y1, x2, y2
 
 
 def _save_animation(frames: list[Image.Image], path: Path) -> None:

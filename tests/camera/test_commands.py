@@ -22,7 +22,8 @@ from support.socs import SMALL
 from support.targets import run_target
 from support.user import ROOT, blocks, overlap, picture, read_until
 
-SMALL_FRAMES = "3808 0\n3809 60\n380a 0\n380b 60\n"
+SMALL_FRAMES = "3808 0\n3809 60\n380a 0\n380b 60\n3804 0\n3805 bf\n3811 0\n380c 1\n"
+"""96×96, from a narrow window in short lines, which take less time to simulate."""
 
 
 @pytest.fixture(autouse=True)
@@ -57,6 +58,25 @@ def test_photos_and_animations_are_played_drawn_and_reported(cli, npu, folder):
     assert (folder / "animation.gif").read_bytes() == before
 
 
+def test_boxes_are_in_the_photos_pixels_though_the_sensor_turns_it(cli, npu, folder):
+    (folder / "table").write_text(SMALL_FRAMES + "3820 47\n3821 01\n")
+    (report,) = cli("sim --camera tall.png --table table --json --program", npu).objects
+    for _, box in picture(20)[1]:
+        found = [each["box"] for each in report["detections"]]
+        assert max(overlap(np.array(box) * (2, 3, 2, 3), each) for each in found) > 0.7
+
+
+def test_a_table_that_cannot_work_is_refused_with_the_sensors_reason(cli, npu, folder):
+    (folder / "table").write_text("3036 20\n")
+    complaint = cli("sim --camera tall.png --table table --json --program", npu).complaint
+    assert "the PLL (3036) runs at 222 MHz" in complaint
+
+
+def test_a_program_that_crops_is_refused(cli, detector):
+    replace(detector, preprocessing=Preprocessing(resize="crop")).save("crop.npu")
+    assert "--resize stretch" in cli("sim --camera tall.png --program crop.npu").complaint
+
+
 def test_without_json_the_boxes_come_in_words(cli, npu):
     outcome = cli("sim --camera tall.png --table table --out drawn --program", npu)
     assert outcome.status == 0
@@ -79,7 +99,13 @@ def test_a_classifier_ranks_in_words_and_a_headless_model_is_refused(cli, detect
 
 def test_the_pages_table_is_read(folder):
     (folder / "table").write_text(blocks("camera.md", "text")[0])
-    assert read_table("table") == [(0x3820, 0x47), (0x5586, 0x28), (0xFFFF, 10)]
+    assert read_table("table") == [
+        (0x3A19, 0x7C, 0),
+        (0xFFFF, 10, 0),
+        (0x5586, 0x28, 0),
+        (0x5001, 0x80, 0x80),
+        (0xFFFF, 5, 0),
+    ]
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,6 @@ from numpy.testing import assert_array_equal
 
 from litenpu.camera.reference import scale, to_rgb
 from litenpu.camera.snapshot import held_picture
-from litenpu.sim import camera
 from litenpu.sim.dvp import PCLK
 from litenpu.sim.machine import Line
 from litenpu.sim.playback import console_lines
@@ -32,7 +31,7 @@ def quick_program(shape, **preprocessing):
 def prepare(soc, program, size, **options):
     soc.load(program)
     soc.plug(**options)
-    soc.type("cam_set size {} {}".format(*size))
+    soc.set_size(*size)
 
 
 @pytest.mark.parametrize(
@@ -43,6 +42,8 @@ def prepare(soc, program, size, **options):
         ((3, 31, 21), "letterbox"),
         ((3, 15, 45), "letterbox"),
         ((1, 28, 28), "letterbox"),
+        ((3, 31, 21), "corner"),
+        ((3, 15, 45), "corner"),
     ],
 )
 def test_the_input_and_the_outputs_are_exact(soc, shape, resize):
@@ -54,13 +55,16 @@ def test_the_input_and_the_outputs_are_exact(soc, shape, resize):
         soc.assert_outputs(run, lines)
 
 
-@pytest.mark.parametrize(("resize", "size"), [("stretch", (128, 96)), ("letterbox", (144, 120))])
+@pytest.mark.parametrize(
+    ("resize", "size"), [("stretch", (128, 96)), ("letterbox", (144, 120)), ("corner", (144, 120))]
+)
 def test_boxes_are_in_the_cameras_pixels(soc, detector, resize, size):
     program = replace(detector, preprocessing=replace(detector.preprocessing, resize=resize))
     prepare(soc, program, size)
     photo, shapes = picture(20)
     (sighting,) = soc.detect(1, [photo])
-    assert len(sighting.detections) == len(shapes)
+    # What the model imagines in a bar is cut off to nothing.
+    assert sum(found.box[1] < found.box[3] for found in sighting.detections) == len(shapes)
     for _, box in shapes:
         seen = np.array(box) * (size * 2) / photo.width
         assert max(overlap(seen, found.box) for found in sighting.detections) > 0.7
@@ -121,6 +125,7 @@ def test_a_snapshot_for_the_model_is_saved_without_its_bars(soc):
     ("program", "size", "message"),
     [
         (tiny_program, (64, 40), "compiled for arrays, not photos"),
+        (lambda: quick_program((3, 8, 8), resize="crop"), (64, 40), "the camera cannot crop"),
         (lambda: quick_program((3, 8, 7)), (64, 40), "cannot scale the camera's frames to 7x8"),
         (lambda: quick_program((3, 2, 8)), (8, 600), "cannot scale the camera's frames to 8x2"),
         (lambda: quick_program((3, 2, 1281)), (64, 40), "cannot scale the camera's frames to 1281"),
@@ -134,10 +139,11 @@ def test_a_program_that_the_camera_cannot_feed_is_refused(soc, program, size, me
 
 
 @pytest.mark.slow
-def test_another_soc_with_16_bit_sdram_and_a_cache(monkeypatch):
-    monkeypatch.setattr(camera, "PCLK_FREQ", 25_000_000)
+def test_another_soc_with_16_bit_sdram_and_a_cache():
     with CameraSoC(SYSTEMS["one-clock-l2"]) as soc:
-        prepare(soc, quick_program((3, 31, 21), resize="letterbox"), (64, 40))
+        soc.load(quick_program((3, 31, 21), resize="letterbox"))
+        soc.plug()
+        soc.type("cam_set size 64 40")
         for run, _ in enumerate(soc.detect(2, PHOTOS[:2])):
             soc.assert_outputs(run, soc.sensor.frames[run])
         soc.assert_held(soc.sensor.frames[1])

@@ -14,7 +14,6 @@ from litenpu.camera.snapshot import held_picture
 from litenpu.cli.run import describe
 from litenpu.clocks import SYS_CLK_FREQ
 from litenpu.session import Result
-from litenpu.sim import camera
 from litenpu.sim.dvp import encode
 from litenpu.sim.playback import play
 from litenpu.vision import images
@@ -56,6 +55,7 @@ def test_ninety_frames_a_second_lose_nothing_and_hardly_slow_the_accelerator(zc7
     zc706.load(litenpu.compile("yolov3-tiny-face", timing=True, threshold=0.9))
     alone = int(re.search(r"(\d+) cycles in queue mode", zc706.type("npu_run"))[1])
     zc706.plug()
+    zc706.type("cam_reg 380c 5")  # Lines of 1,384 clocks in place of 1,896.
     photo = images.load_image(images.sample_photo())
     sightings, times = [], []
     for run, sighting in enumerate(zc706.detect(3, [photo.rotate(9 * n) for n in range(4)])):
@@ -71,10 +71,11 @@ def test_ninety_frames_a_second_lose_nothing_and_hardly_slow_the_accelerator(zc7
 
 
 @pytest.mark.slow
-def test_720p_at_the_sensors_fastest_pixel_clock(monkeypatch):
-    monkeypatch.setattr(camera, "PCLK_FREQ", 96_000_000)
+def test_720p_at_the_sensors_fastest_pixel_clock():
     with CameraSoC(SYSTEMS["small"]) as soc:
         soc.plug(repeat(images.load_image(images.sample_photo())))
         soc.type("cam_set size 1280 720")
+        soc.type("cam_reg 3036 6e")
+        assert 95e6 < soc.sensor.mode.pclk_freq <= 96e6
         assert "1 captured, 0 dropped, 0 short, 0 long, 0 overflowed" in soc.type("cam_snap")
         assert_array_equal(held_picture(soc.link()), to_rgb(soc.sensor.frames[0], yuv=True))

@@ -12,9 +12,11 @@ from litenpu.bundle import layout
 from litenpu.camera.reference import to_rgb
 from litenpu.camera.snapshot import held_picture
 from litenpu.camera.table import read_table, upload_table
+from litenpu.clocks import SYS_CLK_FREQ
 from litenpu.errors import Error
 from litenpu.sim import ov5640
 from litenpu.sim.dvp import PCLK, VSYNC
+from litenpu.sim.ov5640_mode import BLANK_LINES
 from litenpu.soc.manual import reference
 
 SIZE = 48, 20
@@ -23,12 +25,21 @@ PHOTO = Image.fromarray(np.random.default_rng(0).integers(0, 256, (*SIZE[::-1], 
 
 def plug(soc, **options):
     soc.plug(repeat(PHOTO), **options)
-    assert soc.type("cam_set size 48 20").strip() == "OV5640: 48x20, YUV422"
+    soc.set_size(*SIZE)
 
 
 def snap(soc):
     assert "A picture of" in (said := soc.type("cam_snap")), said
     return np.asarray(held_picture(soc.link()))
+
+
+def assert_free_of_flicker(soc):
+    """A step of the exposure is one flash of a lamp, and as many as fit are allowed."""
+    mode = soc.sensor.mode
+    for hertz, step_at, steps_at in [(50, 0x3A08, 0x3A0E), (60, 0x3A0A, 0x3A0D)]:
+        step, steps = mode.read(step_at, 2), mode.read(steps_at)
+        assert step == pytest.approx(1 / (2 * hertz) / mode.line_seconds, abs=1)
+        assert steps * step <= mode.read(0x380E, 2) - 4 < (steps + 1) * step
 
 
 @pytest.mark.parametrize("line", ["cam_probe", "cam_reg 300a", "cam_snap", "detect"])
@@ -42,27 +53,72 @@ def test_another_sensor_is_refused(soc, monkeypatch):
     assert "ID is 5642, not the OV5640's 5640" in soc.type("cam_probe")
 
 
+def test_the_sensor_starts_as_other_drivers_set_it(soc):
+    soc.plug()
+    assert soc.type("cam_probe").strip() == "OV5640: 640x480, YUV422"
+    mode = soc.sensor.mode
+    binning = {0x3612: 0x29, 0x3618: 0, 0x3634: 0x40, 0x3708: 0x64, 0x3709: 0x52, 0x370C: 3}
+    binning |= {0x3820: 0x41, 0x3821: 7, 0x4004: 2, 0x4514: 0xBB, 0x4520: 0x0B}
+    exposure = {0x3A0F: 0x30, 0x3A10: 0x28, 0x3A18: 0, 0x3A19: 0xF8, 0x3C00: 4, 0x3C01: 0xA4}
+    assert (binning | exposure).items() <= mode.registers.items()
+    assert (mode.read(0x3A08, 2), mode.read(0x3A0A, 2)) == (338, 282)
+    lines = mode.read(0x380E, 2)
+    assert mode.read(0x3A02, 2) == mode.read(0x3A14, 2) == lines
+    assert 1 / (lines * mode.line_seconds) == pytest.approx(30, abs=0.1)
+    assert not soc.sensor.complaints
+    soc.type("cam_set mains 60")
+    assert soc.sensor.registers[0x3C00] == 0
+    soc.type("cam_set flip vertical")
+    assert soc.sensor.registers[0x4514] == 0xAA
+
+
 def test_the_sensor_streams_only_with_every_setting_that_matters(soc):
     soc.plug()
     assert not soc.sensor.streaming
-    assert soc.type("cam_probe").strip() == "OV5640: 640x480, YUV422"
-    wrong = {0x3008: 0x42, 0x300E: 0x45, 0x3017: 0, 0x3018: 0, 0x3036: 20, 0x501F: 1, 0x4300: 0}
-    wrong |= {0x3808: 0x10, 0x3806: 1, 0x380C: 0, 0x380E: 0}
-    for register, value in wrong.items():
+    soc.type("cam_probe")
+    for register, value in {0x3008: 0x42, 0x300E: 0x45, 0x3017: 0, 0x3018: 0, 0x3036: 20}.items():
         assert soc.sensor.streaming
         right = soc.type(f"cam_reg {register:x}").split()[-1]
         soc.type(f"cam_reg {register:x} {value:x}")
         assert not soc.sensor.streaming, hex(register)
         soc.type(f"cam_reg {register:x} {right}")
+    (complaint,) = soc.sensor.complaints
+    assert complaint.endswith("the PLL (3036) runs at 139 MHz, not 500 to 1000")
     soc.type("cam_reg 3008 82")
     assert not soc.sensor.streaming and soc.type("cam_reg 3017").strip() == "3017: 00"
+
+
+@pytest.mark.parametrize(
+    ("table", "pclk_freq", "line_seconds"),
+    [
+        ("", 64.236e6, 1896 / 64.236e6),
+        ("3034 1a\n3036 69\n3824 4\n380c 6", 36.458e6, 1640 / 72.917e6),
+    ],
+)
+def test_the_pins_keep_the_time_that_the_registers_give(
+    soc, tmp_path, table, pclk_freq, line_seconds
+):
+    (tmp_path / "table").write_text(table)
+    upload_table(soc.link(), read_table(tmp_path / "table"))
+    lengths = []
+    soc.plug(spoil=lambda samples, _: lengths.append(samples.shape[1]) or samples)
+    soc.type("cam_set size 48 20")
+    assert_free_of_flicker(soc)
+    soc.sensor.scenes, starts = repeat(PHOTO), []
+    while len(starts) < 2:
+        soc.machine.run(100)
+        starts += [soc.machine.cycles] * (len(lengths) - len(starts))
+    measured = (starts[1] - starts[0]) / SYS_CLK_FREQ / (20 + sum(BLANK_LINES))
+    assert measured == pytest.approx(line_seconds, rel=0.003)
+    assert lengths[0] / 2 / measured == pytest.approx(pclk_freq, rel=0.003)
 
 
 @pytest.mark.parametrize("size", [(1280, 720), (1280, 1), (8, 720), (950, 720), (322, 241)])
 def test_every_size_gets_a_window_that_holds_it(soc, size):
     soc.plug()
     soc.type("cam_set size {} {}".format(*size))
-    assert soc.sensor.streaming and soc.sensor.size == size
+    assert soc.sensor.streaming and soc.sensor.mode.size == size
+    assert_free_of_flicker(soc)
 
 
 def test_capture_follows_the_sensors_format_and_polarity(soc):
@@ -84,6 +140,8 @@ def test_flip_bars_and_exposure(soc):
     assert np.abs(upright.astype(int) - PHOTO).max() <= 7
     soc.type("cam_set flip vertical")
     assert_array_equal(snap(soc), upright[::-1])
+    soc.type("cam_set flip horizontal")
+    assert_array_equal(snap(soc), upright[:, ::-1])
     soc.type("cam_set flip horizontal vertical")
     assert_array_equal(snap(soc), upright[::-1, ::-1])
     soc.type("cam_set bars on")
@@ -103,6 +161,7 @@ def test_bad_commands_change_nothing(soc):
     before = dict(soc.sensor.registers)
     usages = ["cam_reg", "cam_reg 10000", "cam_reg 3008 100", "cam_reg x", "cam_snap 1", "detect 0"]
     usages += ["cam_set", "cam_set size 64", "cam_set flip up", "cam_set format png", "detect 1 2"]
+    usages += ["cam_set mains 55"]
     for line in usages:
         assert soc.type(line).startswith(f"{line.split()[0]} "), line
     for words in ("size 641 480", "size 1282 720", "size 640 721", "size 64 0", "exposure 9 1024"):
@@ -145,19 +204,19 @@ def test_a_users_table_is_written_last_and_checked(soc, tmp_path):
     assert "table is damaged" in soc.type("cam_probe")
 
 
-@pytest.mark.parametrize(
-    "line", ["3820", "3820 100", "38200 1", "38 20", "ffff 5", "delay", "delay 10000", "3820 1 2"]
-)
-def test_a_bad_line_of_a_table_is_named(tmp_path, line):
-    (tmp_path / "table").write_text(f"/* two\nlines */\n{line}\n")
-    with pytest.raises(Error, match="line 3"):
-        read_table(tmp_path / "table")
+def test_linuxs_rows_change_only_the_masked_bits_and_wait(soc, tmp_path):
+    def probe(delay):
+        rows = f"{{0x5586, 0x5a, 0, 0}}, {{0x5586, 0xc3, 0x0f, {delay}}}, {{0x3a09, 0x27, 0, 0}}"
+        (tmp_path / "table").write_text(rows)
+        upload_table(soc.link(), read_table(tmp_path / "table"))
+        start = soc.machine.cycles
+        soc.type("cam_probe")
+        return (soc.machine.cycles - start) / soc.machine.map.constants["camera_millisecond"]
 
-
-def test_a_table_past_the_limit_is_refused(tmp_path):
-    (tmp_path / "table").write_text("3820 1\n" * (layout.SENSOR_TABLE_ENTRIES + 1))
-    with pytest.raises(Error, match="the limit is 8000"):
-        read_table(tmp_path / "table")
+    soc.plug()
+    assert probe(3000) - probe(0) == pytest.approx(3000, rel=0.1)
+    assert soc.sensor.registers[0x5586] == 0x53
+    assert_free_of_flicker(soc)
 
 
 def test_the_register_page_gives_the_offsets_of_a_built_soc(soc):

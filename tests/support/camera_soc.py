@@ -8,6 +8,7 @@ from numpy.testing import assert_array_equal
 
 from litenpu.camera.reference import scale, to_rgb
 from litenpu.camera.snapshot import camera_register
+from litenpu.camera.table import Entry, upload_table
 from litenpu.commands import Region
 from litenpu.config import ALIGNMENT
 from litenpu.ir import reference
@@ -23,8 +24,8 @@ class Spoilt(OV5640):
     """Passes its frames' samples through `spoil`, with their number from 1."""
 
     def __init__(self, scenes, spoil):
-        super().__init__(scenes)
-        self.spoil, self.frames = spoil, []
+        self.spoil, self.frames, self.complaints = spoil, [], []
+        super().__init__(scenes, self.complaints.append)
 
     def next_samples(self):
         self.sent = None
@@ -47,6 +48,17 @@ class CameraSoC(Simulator):
 
     def plug(self, scenes=(), spoil=lambda samples, _: samples):
         self.machine.sensor = self.sensor = Spoilt(iter(scenes), spoil)
+
+    def set_size(self, width, height):
+        """With a window of just that size and short lines, which take less time to simulate."""
+        numbers = {0x3800: 0, 0x3804: 2 * width - 1, 0x3810: 0, 0x380C: 2 * width + 120}
+        entries = [
+            Entry(address + at, byte)
+            for address, number in numbers.items()
+            for at, byte in enumerate(number.to_bytes(2))
+        ]
+        upload_table(self.link(), entries)
+        assert f"OV5640: {width}x{height}," in self.type(f"cam_set size {width} {height}")
 
     def detect(self, count, scenes):
         """Each frame's line as it is printed. The scenes follow each other without a pause."""
