@@ -1,4 +1,4 @@
-"""Tune the camera of a running SoC, through litex_server."""
+"""Tune the camera of a running SoC, through its bridge."""
 
 import argparse
 from pathlib import Path

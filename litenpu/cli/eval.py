@@ -44,7 +44,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(arguments: argparse.Namespace) -> None:
-    program = program_from(arguments)
+    scoring = not arguments.layers
+    program = program_from(
+        arguments, photos=scoring, by_class=scoring and not arguments.annotations
+    )
     if not program.source:
         raise Error("eval needs the original model; a .npu holds only int8 weights")
     if arguments.layers:

@@ -52,7 +52,7 @@ def classifier(tmp_path):
     (tmp_path / "names").write_text("\n".join(COLOURS))
     return [
         *("--model", tmp_path / "colours.onnx", "--calibrate", tmp_path / "photos"),
-        *("--head", "classifier", "--labels", tmp_path / "names"),
+        *("--preprocess", "plain", "--labels", tmp_path / "names"),
     ]
 
 
@@ -61,6 +61,15 @@ def test_top1(classifier, tmp_path, capsys):
     assert found == [{"metric": "top-1", "images": 4, "float": 0.75, "int8": 0.75}]
     assert main(["eval", *map(str, [tmp_path / "photos", *classifier])]) == 0
     assert capsys.readouterr().out.split()[-5:] == ["top-1", "4", "0.7500", "0.7500", "+0.0000"]
+
+
+def test_class_folders_alone_make_a_vector_a_classifier(classifier, tmp_path, capsys):
+    for number, colour in enumerate(COLOURS):
+        (tmp_path / "photos" / colour).rename(tmp_path / "photos" / str(number))
+    model = ["--model", tmp_path / "colours.onnx", "--preprocess", "plain"]
+    calibration = ["--calibrate", tmp_path / "photos/0"]
+    (found,) = evaluate(capsys, tmp_path / "photos", *calibration, *model)
+    assert (found["metric"], found["float"]) == ("top-1", 0.75)
 
 
 def test_the_layer_report_blames_the_layer_that_clips(classifier, tmp_path, capsys):

@@ -64,11 +64,13 @@ def test_a_read_only_file_is_not_replaced(tmp_path, name):
     assert (tmp_path / "file").read_text() == "old"
 
 
-def test_compile_refuses_a_read_only_output(cli, npu):
-    Path("out.npu").write_text("old")
-    Path("out.npu").chmod(0o444)
-    assert "out.npu: it is read-only" in cli(f"compile {npu} -o out.npu").complaint
-    assert Path("out.npu").read_text() == "old"
+@pytest.mark.parametrize("line", ["compile {npu} -o out.npu", "sim --trace out.fst"])
+def test_commands_refuse_a_read_only_output(cli, npu, line):
+    output = Path(line.split()[-1])
+    output.write_text("old")
+    output.chmod(0o444)
+    assert f"{output}: it is read-only" in cli(line.format(npu=npu)).complaint
+    assert output.read_text() == "old"
 
 
 def test_missing_tools_come_with_the_line_that_installs_them(tmp_path, monkeypatch):

@@ -35,7 +35,8 @@ def read_yolo(folder: Path, source: Path | None, classes: int) -> dict[Path, lis
         for row in objects:
             with about(row.place):
                 corners = _corners(row.values[:BOX_VALUES] if keypoints else row.values)
-            found[photo].append(Truth(row.class_index, tuple((corners * size).ravel().tolist())))
+            x1, y1, x2, y2 = (corners * size).ravel().tolist()
+            found[photo].append(Truth(row.class_index, (x1, y1, x2, y2)))
     return found
 
 
