@@ -1,6 +1,8 @@
 """A Zynq's JTAG chain as OpenOCD sees it, and loading a bitstream if the chip is the right one."""
 
 import re
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 from litenpu.errors import Error
@@ -14,10 +16,13 @@ KILOHERTZ = 15_000
 TCK_FREQ = 30_000_000
 """The fastest that the board's FT232H can clock."""
 TAP = "fabric.tap"
-IDCODE = f"jtag cget {TAP} -idcode"
 CONFIG_FILE = "openocd.cfg"
 _HEADER_BYTES = 512
 _REVISION = 1 << 28
+_OPEN_CHAIN = (
+    "no chip answers on the JTAG chain; is the board on, and does every FMC card "
+    "join its TDI to its TDO?"
+)
 
 
 def chain_commands(kilohertz: int = KILOHERTZ) -> list[str]:
@@ -32,17 +37,21 @@ def chain_commands(kilohertz: int = KILOHERTZ) -> list[str]:
     ]
 
 
-def identify(answer: str) -> Part:
-    """From OpenOCD's answer to `IDCODE`, which is decimal or hexadecimal by its version."""
-    idcode = int(answer, 0) % _REVISION
+def identify(ask: Callable[[str], str]) -> Part:
+    """The chip on the chain. `ask` has OpenOCD run a command."""
+    try:
+        answer = ask(f"concat IDCODE=[jtag cget {TAP} -idcode]")
+    except Error as error:
+        if "scan chain interrogation failed" in str(error):  # Only later versions stop at it.
+            raise Error(_OPEN_CHAIN) from error
+        raise
+    found = re.search(r"^IDCODE=(\w+)", answer, re.M)
+    idcode = int(found[1], 0) % _REVISION if found else 0  # Decimal or not, by the version.
     for part in PARTS.values():
         if part.idcode == idcode:
             return part
     if idcode in (0, _REVISION - 1):
-        raise Error(
-            "no chip answers on the JTAG chain; is the board on, and does every FMC card "
-            "join its TDI to its TDO?"
-        )
+        raise Error(_OPEN_CHAIN)
     raise Error(f"the chip's ID is {idcode:#010x}, not that of an {' or an '.join(PARTS)}")
 
 
@@ -65,8 +74,7 @@ def load(bitstream: Path) -> None:
     require("openocd")
     built = _part_of(bitstream)
     write_config(bitstream.parent)
-    found = re.search(r"^IDCODE=(\w+)", _openocd(bitstream.parent, f"echo IDCODE=[{IDCODE}]"), re.M)
-    fitted = identify(found[1] if found else "0")
+    fitted = identify(partial(_openocd, bitstream.parent))
     if fitted is not built:
         raise Error(
             f"the board has an {fitted.name}, but {bitstream} is for an {built.name}; "
@@ -83,5 +91,6 @@ def _part_of(bitstream: Path) -> Part:
     raise Error(f"{bitstream} is no bitstream for an {' or an '.join(PARTS)}")
 
 
-def _openocd(folder: Path, commands: str) -> str:
-    return run_tool(["openocd", "-f", CONFIG_FILE, "-c", f"init; {commands}; shutdown"], folder)
+def _openocd(folder: Path, command: str) -> str:
+    script = f"init; echo [{command}]; shutdown"
+    return run_tool(["openocd", "-f", CONFIG_FILE, "-c", script], folder)

@@ -19,7 +19,9 @@ class ScanGuard(LiteXModule):
 
     def __init__(self, phy: JTAGPHY, bridge: UARTBone) -> None:
         self.cd_scan = ClockDomain("scan")
-        timed_out, listening, tap_reset = Signal(), Signal(), Signal()
+        timed_out = Signal()
+        listening = Signal()
+        tap_reset = Signal()
         self.sync += timed_out.eq(bridge.timer.done)
         # Asynchronous, since TCK may stand still for as long as the fault lasts.
         self.specials += AsyncResetSynchronizer(self.cd_scan, ResetSignal() | timed_out)
@@ -29,7 +31,7 @@ class ScanGuard(LiteXModule):
             If(fifo.valid & ~fifo.ready, listening.eq(0)),
         ]
         self.comb += [
-            self.cd_scan.clk.eq(phy.jtag.tck),
+            self.cd_scan.clk.eq(phy.cd_jtag.clk),
             phy.jtag.reset.eq(tap_reset | self.cd_scan.rst | ~listening),
         ]
         # LiteX wires the primitive straight to the PHY, and has no place to step in between.

@@ -43,12 +43,12 @@ class JtagBone(UartBone):
         super().__init__(1000 * kilohertz)
         self._openocd = OpenOcd(adapter, jtag.chain_commands(kilohertz))
         try:
-            self.part = jtag.identify(self._openocd.ask(jtag.IDCODE))
+            part = jtag.identify(self._openocd.ask)
             if len(self._openocd.ask("jtag names").split()) != 2:
                 raise Error("the JTAG chain holds more than the Zynq; bypass the FMC card's device")
             self._recover()
             if self._scan(_idle(SPARE_SYMBOLS)) != (SPARE_SYMBOLS, b""):
-                raise Error(f"the {self.part.name} has no JTAG bridge running; load the bitstream")
+                raise Error(f"the {part.name} has no JTAG bridge running; load the bitstream")
         except BaseException:
             self.close()
             raise

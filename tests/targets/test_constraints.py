@@ -28,6 +28,12 @@ def test_every_clock_and_crossing_is_constrained(design):
     assert {("5.000", "sys", "npu"), ("5.000", "npu", "sys"), ("8.000", "jtag", "sys")} < {*bounded}
 
 
+def test_the_jtag_bridge_has_its_guard(design):
+    verilog, _ = design
+    assert "assign scan_clk = jtag_clk;" in verilog
+    assert re.search(r"assign \w+_reset = .*~\w*listening", verilog)
+
+
 def test_the_dsps_clock_is_timed_in_step_with_the_accelerators(tmp_path):
     verilog, xdc = generate(tmp_path, "--clock-ratio 2")
     bounded = re.findall(r"set_max_delay .*? (\w+)_clk\].* (\w+)_clk\]", xdc)
