@@ -6,7 +6,7 @@ import socket
 import struct
 import subprocess
 import sys
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 import numpy as np
@@ -69,7 +69,7 @@ def remote_link(board, bridge):
 def console(board, bridge):
     """Gives a function that types, and returns what comes up to a pattern."""
 
-    def converse(keys, pattern):
+    def converse(keys, pattern=b""):
         os.write(ours, keys)
         return read_until(ours, rb"(?s).*" + pattern)[0]
 
@@ -90,11 +90,11 @@ def test_64_kib_pass_each_way_beside_a_console_that_outlives_reboot(board, bridg
     with console(board, bridge) as converse, remote_link(board, bridge) as link:
         converse(b"", rb"litex\S*> ")
         assert b"Initializing SDRAM" in converse(b"reboot\n", rb"Console.*litex\S*> ")
-        converse(b"help\n", rb"help")  # The rest of its answer shares the wire with the data.
+        converse(b"help\n")  # Its answer shares the wire with the data.
         link.write(PLACE, data)
         assert board.machine.read(PLACE, len(data)) == data
         assert b"npu_selftest" in converse(b"", rb"litex\S*> ")
-        converse(b"ident\n", rb"ident")
+        converse(b"ident\n")
         assert link.read(PLACE, len(data)) == data
         converse(b"", rb"LiteNPU small in simulation")
 
@@ -118,6 +118,19 @@ def test_a_face_is_found_as_the_reference_finds_it(board, bridge, client, data, 
     (found,), (expected,) = cli(*run, *remote).objects, cli(*run, "--backend=reference").objects
     assert found["detections"] == expected["detections"]
     assert found["detections"][0]["score"] > 0.5
+
+
+def test_a_reset_in_mid_upload_leaves_the_right_data_or_an_error(board, bridge, client):
+    data = np.random.default_rng(3).bytes(8192)
+    with remote_link(board, bridge) as link:
+        client.regs.ctrl_scratch.write(0)
+        board.mishaps = [(40_000, b"!")]
+        with suppress(litenpu.Error):
+            link.write(PLACE, data)
+            assert board.machine.read(PLACE, len(data)) == data
+        assert client.regs.ctrl_scratch.read() == 0x12345678, "there was no reset"
+        link.write(PLACE, data[::-1])
+        assert link.read(PLACE, len(data)) == data[::-1]
 
 
 MISHAPS = {
