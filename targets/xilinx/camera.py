@@ -3,11 +3,10 @@
 from litex.build.generic_platform import IOStandard, Misc, Pins, Subsignal
 from litex.soc.integration.soc import LiteXSoC
 
+from litenpu.camera.limits import MAX_PCLK_FREQ
 from litenpu.soc.camera import add_camera
 from litenpu.targets.xilinx.vivado import Clock
 
-PCLK_FREQ = 96_000_000
-"""The most that an OV5640 gives."""
 DATA_DELAYS_NS = {"min": -1.0, "max": 2.0}
 """Assumed, from PCLK's falling edge to the data at the connector."""
 
@@ -38,7 +37,7 @@ def add_fmc_camera(soc: LiteXSoC) -> None:
 
     clock = "[get_clocks camera_pclk]"
     commands = [
-        f"create_clock -name camera_pclk -period {1e9 / PCLK_FREQ:.3f} [get_ports camera_pclk]"
+        f"create_clock -name camera_pclk -period {1e9 / MAX_PCLK_FREQ:.3f} [get_ports camera_pclk]"
     ]
     for port in ("camera_href", *(f"camera_data[{bit}]" for bit in range(8))):
         ports = "[get_ports {{" + port + "}}]"
@@ -49,4 +48,6 @@ def add_fmc_camera(soc: LiteXSoC) -> None:
         # Only the usual polarity is timed: no delay could suit both edges.
         commands.append(f"set_false_path -from {ports} -fall_to {clock}")
     platform.add_platform_command("\n".join(commands))
-    platform.toolchain.name_clock(Clock("camera", camera.capture.receiver.cd_dvp.clk, PCLK_FREQ))
+    platform.toolchain.name_clock(
+        Clock("camera", camera.capture.receiver.cd_dvp.clk, MAX_PCLK_FREQ)
+    )
