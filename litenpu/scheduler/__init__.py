@@ -8,15 +8,13 @@ from litenpu.config import ALIGNMENT, Config
 from litenpu.errors import Error
 from litenpu.ir.int8_graph import Graph
 from litenpu.ir.limits import MAX_REACH, MAX_SIDE  # noqa: F401
-from litenpu.scheduler import chaining, cost, hazards, lanes, limits, residency, rewrites
+from litenpu.scheduler import cost, hazards, limits, planning, rewrites
 from litenpu.scheduler.emission import emit, resident_buffer
-from litenpu.scheduler.layers import Layer
+from litenpu.scheduler.layers import hull
 from litenpu.scheduler.lowering import lower
-from litenpu.scheduler.residency import Residency
+from litenpu.scheduler.planning import Plan
 from litenpu.scheduler.result import Placement, Schedule
-from litenpu.scheduler.splitting import split_sums
 from litenpu.scheduler.stream import Stream
-from litenpu.scheduler.tiling import Tiler, Tiling
 from litenpu.scheduler.transfers import Transfers, input_placement
 from litenpu.util.integers import padded
 
@@ -31,26 +29,18 @@ def make_schedule(graph: Graph, config: Config, keep: Iterable[str] = ()) -> Sch
     input_shape = graph.tensors[graph.input].shape
     graph = rewrites.without_dead_operators(graph, outputs)
     graph = rewrites.pool_before_concat(graph, outputs)
+    graph = rewrites.split_pools(graph)
     graph = rewrites.flatten_input(graph, config, outputs)
     layers = lower(graph, config, outputs)
     names = tuple(layer.name for layer in layers)
     limits.check_windows(layers)
-    layers = lanes.with_pitches(config, layers)
-    layers = chaining.chain(config, layers)
-    plan = residency.plan(config, layers)
-    tiled = [_tile(config, plan, layer, at) for at, layer in enumerate(layers)]
-    limits.check_length(tiled)
+    plan = planning.plan(config, layers)
+    limits.check_length(plan.tiled)
 
     stream = Stream(config)
     transfers = Transfers(config, stream, input_placement(config, graph.tensors[graph.input].shape))
-    placements = _place_outputs(graph, layers, plan, transfers)
-
-    workspace = range(0)
-    for at, (tiler, tiling) in enumerate(tiled):
-        workspace = _emit(transfers, plan, tiler, tiling, at, workspace)
-        for name, planes in tiler.layer.exports.items():
-            if planes.map in plan.places:
-                transfers.export(planes, resident_buffer(plan, planes.map), placements[name])
+    placements = _place_outputs(graph, plan, transfers)
+    _write(plan, transfers, placements)
 
     commands = b"".join(_encoded(command, config, names) for command in stream.commands)
     hazards.check(config, stream.commands, stream.intents, transfers.sizes)
@@ -70,19 +60,12 @@ def make_schedule(graph: Graph, config: Config, keep: Iterable[str] = ()) -> Sch
 schedule = make_schedule
 
 
-def _tile(config: Config, plan: Residency, layer: Layer, at: int) -> tuple[Tiler, Tiling]:
-    tiler, room = Tiler(config, layer, plan.places), plan.room(config, at)
-    return tiler, tiler.choose(room) or split_sums(tiler, room)
-
-
-def _place_outputs(
-    graph: Graph, layers: list[Layer], plan: Residency, transfers: Transfers
-) -> dict[str, Placement]:
+def _place_outputs(graph: Graph, plan: Plan, transfers: Transfers) -> dict[str, Placement]:
     """A map that is not on chip and holds an output lives among the outputs."""
     placements = {}
-    for name, planes in (item for layer in layers for item in layer.exports.items()):
+    for name, planes in (item for layer in plan.layers for item in layer.exports.items()):
         shape = graph.tensors[name].shape
-        if planes.map in plan.places:
+        if planes.map in plan.residency.starts:
             placements[name] = transfers.allocate(Region.OUTPUT, shape)
         else:
             home = transfers.home(planes.map, Region.OUTPUT)
@@ -91,22 +74,20 @@ def _place_outputs(
     return placements
 
 
-def _emit(
-    transfers: Transfers, plan: Residency, tiler: Tiler, tiling: Tiling, at: int, previous: range
-) -> range:
-    """Returns the last workspace used, from which a store may still be reading."""
-    config = transfers.config
-    # Clear of the neighbouring layers if there is room, so that transfers overlap them.
-    crowds = ([*plan.taken(range(at - 1, at + 3)), previous], plan.taken(range(at, at + 1)))
-    gap = next(
-        gap
-        for taken in crowds
-        for gap in reversed(residency.gaps(config, taken))
-        if len(gap) >= tiling.size
-    )
-    workspace = range(gap.stop - tiling.size, gap.stop)
-    emit(transfers, plan, tiler, tiling, workspace.start)
-    return workspace or previous
+def _write(plan: Plan, transfers: Transfers, placements: dict[str, Placement]) -> None:
+    layers, residency = plan.layers, plan.residency
+    previous = range(0)  # The last workspace used, from which a store may still be reading.
+    for at, (tiler, tiling) in enumerate(plan.tiled):
+        # Clear of the neighbouring layers if there is room, so that transfers overlap them.
+        nearby = hull([layer.period for layer in layers[max(0, at - 1) : at + 3]])
+        choices = residency.gaps(nearby, previous), residency.gaps(tiler.layer.period)
+        gap = next(gap for gaps in choices for gap in reversed(gaps) if len(gap) >= tiling.size)
+        workspace = range(gap.stop - tiling.size, gap.stop)
+        emit(transfers, residency, tiler, tiling, workspace.start)
+        previous = workspace or previous
+        for name, planes in tiler.layer.exports.items():
+            if planes.map in residency.starts:
+                transfers.export(planes, resident_buffer(residency, planes.map), placements[name])
 
 
 def _encoded(command: Command, config: Config, names: tuple[str, ...]) -> bytes:

@@ -1,62 +1,82 @@
-"""Runs neighbouring layers together, batch by batch, where the cost model says that it pays.
+"""Runs neighbouring layers together, batch by batch.
 
-The map between them then never goes to memory, and the transfers at either end hide behind the
-work of both. The price is that rows which two batches share are computed twice.
+The map between them then never exists whole, and the transfers at either end hide behind the work
+of both. The price is that rows which two batches share are computed twice, and that the array
+waits whenever the activation table changes.
 """
 
 from collections import Counter
+from collections.abc import Container
 from dataclasses import replace
 
 from litenpu.config import Config
-from litenpu.scheduler import residency
-from litenpu.scheduler.layers import Layer, Map, overlap
-from litenpu.scheduler.tiling import Tiler
+from litenpu.scheduler.layers import Layer, Map
+from litenpu.scheduler.residency import Residency
+from litenpu.scheduler.tiling import Tiler, largest_workspace
+
+MODEST_SLOWDOWN = 1.1
+"""What a chain may lose against its fastest tiling, so as to leave room for maps."""
 
 
-def chain(config: Config, layers: list[Layer]) -> list[Layer]:
-    """The layers that are left when some have become the `producer` of the next."""
-    plan = residency.plan(config, layers)
-    uses = Counter(
-        planes.map
-        for layer in layers
-        for planes in (*layer.sources, layer.target, layer.gate, *layer.exports.values())
-        if planes
-    )
+class Chainer:
+    def __init__(self, config: Config, layers: list[Layer]) -> None:
+        self.config = config
+        self._uses = Counter(
+            planes.map
+            for layer in layers
+            for planes in (*layer.inputs, layer.target, layer.gate, *layer.exports.values())
+            if planes
+        )
 
-    def cycles(layer: Layer, workspace: int) -> tuple[float, int]:
-        tiler = Tiler(config, layer, plan.places)
-        tiling = tiler.fastest(workspace, len(layer.whole.columns))
-        return (tiler.cycles(tiling), tiling.size) if tiling else (float("nan"), 0)
+    def modest(self, producer: Layer, layer: Layer, resident: Container[Map]) -> Layer | None:
+        """The chain of the two, with the least workspace in which it is nearly at its fastest."""
+        joined = self._joined(producer, layer)
+        if not joined:
+            return None
+        tiler = Tiler(self.config, joined, resident)
+        tilings = tiler.candidates(largest_workspace(self.config), len(joined.whole.columns))
+        if not tilings:
+            return None
+        bound = MODEST_SLOWDOWN * min(map(tiler.cycles, tilings))
+        return replace(joined, reserved=min(t.size for t in tilings if tiler.cycles(t) <= bound))
 
-    def room(layer: Layer) -> int:
-        """Beside the maps that are on chip at some time during the chain, and at most half."""
-        inner = {producer.target.map for producer in layer.chain[1:]}
-        during = range(layer.chain[-1].number, layer.number + 1)
-        taken = (m.size for m in plan.places if m not in inner and overlap(plan.lives[m], during))
-        return min(config.buffer_vectors - sum(taken), config.buffer_vectors // 2)
+    def hide_transfers(self, layers: list[Layer], plan: Residency) -> list[Layer]:
+        """Chains the neighbours of maps that are in memory, where that saves cycles."""
 
-    chained, spent = layers[:1], None
-    for layer in layers[1:]:
-        producer, known, spent = chained[-1], spent, None
-        joined = replace(layer, producer=producer)
-        ends = [planes.map for planes in (*producer.inputs, producer.target, layer.target)]
-        if not all(one in plan.places for one in ends) and _can_chain(config, joined, uses):
-            before = known or cycles(producer, plan.room(config, producer.number))[0]
-            apart = before + cycles(layer, plan.room(config, layer.number))[0]
-            together, reserved = cycles(joined, room(joined))
-            if together < apart:
-                chained[-1], spent = replace(joined, reserved=reserved), together
-                continue
-        chained.append(layer)
-    return chained
+        def fastest(layer: Layer, workspace: int) -> tuple[float, int]:
+            tiler = Tiler(self.config, layer, plan.starts)
+            tiling = tiler.fastest(workspace, len(layer.whole.columns))
+            return (tiler.cycles(tiling), tiling.size) if tiling else (float("nan"), 0)
 
+        def room(layer: Layer) -> int:
+            """Beside the maps that are on chip at some time during the chain."""
+            inner = {producer.target.map for producer in layer.chain[1:]}
+            free = sum(map(len, plan.gaps(layer.period, ignored=inner)))
+            return min(free, largest_workspace(self.config))
 
-def _can_chain(config: Config, layer: Layer, uses: Counter[Map]) -> bool:
-    """The map between must serve nothing else, and all the weights must stay on chip."""
-    producer = layer.chain[1]
-    private = layer.sources == [producer.target] and uses[producer.target.map] == 2
-    simple = len(producer.sources) == 1 and not (layer.gate or producer.gate)
-    tables = {p.table.tobytes() for one in layer.chain for p in one.passes if p.table is not None}
-    weights = sum(p.plane_bytes * len(p.planes) for one in layer.chain for p in one.passes)
-    fits = len(tables) <= 1 and weights <= config.weight_bytes // 2
-    return private and simple and fits
+        chained, spent = layers[:1], None
+        for layer in layers[1:]:
+            producer, known, spent = chained[-1], spent, None
+            ends = [planes.map for planes in (*producer.inputs, producer.target, layer.target)]
+            on_chip = all(one in plan.starts for one in ends)
+            if not on_chip and (joined := self._joined(producer, layer)):
+                before = known or fastest(producer, plan.room(producer))[0]
+                apart = before + fastest(layer, plan.room(layer))[0]
+                together, reserved = fastest(joined, room(joined))
+                if together < apart:
+                    chained[-1], spent = replace(joined, reserved=reserved), together
+                    continue
+            chained.append(layer)
+        return chained
+
+    def _joined(self, producer: Layer, layer: Layer) -> Layer | None:
+        """The map between must serve nothing else, and all the weights must stay on chip."""
+        private = layer.inputs == [producer.target] and self._uses[producer.target.map] == 2
+        simple = len(producer.sources) == 1 and not (layer.gate or producer.gate)
+        passes = [one for member in (*layer.chain, *producer.chain) for one in member.passes]
+        weights = sum(one.plane_bytes * len(one.planes) for one in passes)
+        if not (private and simple and weights <= self.config.weight_bytes // 2):
+            return None
+        for member in reversed(layer.chain):
+            producer = replace(member, producer=producer)
+        return producer

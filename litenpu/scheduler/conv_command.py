@@ -4,8 +4,8 @@ from dataclasses import replace
 
 from litenpu.commands import Convolve
 from litenpu.config import Config
-from litenpu.scheduler import lanes, pairing
-from litenpu.scheduler.layers import Layer, Pass
+from litenpu.scheduler import lanes
+from litenpu.scheduler.layers import Layer, Pairs, Pass
 from litenpu.scheduler.transfers import Buffer
 
 
@@ -23,10 +23,10 @@ def convolve(
         for buffer, planes in zip(sources, layer.sources, strict=True)
     ]
     source_row, target_row = y.stride * source.pitch, y.step * target.pitch
-    paired = pairing.is_paired(config, one)
+    two_planes = one.pairs is Pairs.PLANES
     return Convolve(
         lanes=used,
-        depthwise=one.depthwise,
+        depthwise=one.depthwise and not one.pairs,
         maximum=one.maximum,
         table=one.table is not None,
         pool_width=x.pool,
@@ -34,7 +34,7 @@ def convolve(
         kernel_width=x.kernel,
         kernel_height=y.kernel,
         in_planes=one.in_planes,
-        out_planes=len(one.planes) // (1 + paired),
+        out_planes=one.steps,
         groups=groups,
         in_width=owner.width,
         in_height=owner.height,
@@ -62,10 +62,10 @@ def convolve(
         source_group=down * source_row + right * x.stride,
         source_wrap=source_row - span * x.stride,
         target=target.position(layer.target.range.start + one.planes.start, y.origin, x.origin),
-        target_out_plane=target.plane_step * (1 + paired),
+        target_out_plane=target.plane_step * (1 + two_planes),
         target_column=x.step,
         target_group=down * target_row + right * x.step,
         target_wrap=target_row - span * x.step,
-        paired=paired,
-        target_pair=target.plane_step * paired,
+        paired=bool(one.pairs),
+        target_pair=target.plane_step if two_planes else one.partner_column,
     )

@@ -119,11 +119,16 @@ class Flow(NamedTuple):
     @property
     def exposed(self) -> float:
         """The cycles for which the array waits: with two buffers, for one batch alone."""
-        return self.demand.cycles / (self.batches if self.double_buffered else 1)
+        return self.demand.cycles / (max(1, self.batches) if self.double_buffered else 1)
 
 
 def batched(
-    convolutions: list[Demand], weights: Demand, loads: Flow, stores: Flow, channel_batches: int
+    convolutions: list[Demand],
+    weights: Demand,
+    loads: Flow,
+    stores: Flow,
+    channel_batches: int,
+    tables: Demand,
 ) -> float:
     """The cycles of the busiest of the array, memory and the port, plus what it cannot hide.
 
@@ -132,11 +137,20 @@ def batched(
     own, total = convolutions[0], sum(convolutions, Demand())
     # A row batch's last two stores can hide behind the producers, and the others cannot.
     early = stores.demand * (max(0, 1 - 2 / channel_batches) * stores.double_buffered)
-    stalls = max(0, early.cycles - own.cycles, early.port + own.port - own.cycles)
+    stalls = _stalls(own, early)
+    if tables.cycles:
+        # The array waits for each table, and no load gets past one: they hide behind `own` alone.
+        stalls += tables.cycles + _stalls(own, loads.demand) * loads.double_buffered
     array = total.cycles + stalls + loads.exposed + stores.exposed
     memory = loads.demand.cycles + stores.demand.cycles + weights.memory
     port = total.port + loads.demand.port + stores.demand.port
     return max(array, memory + total.cycles / stores.batches, port)
+
+
+def _stalls(convolutions: Demand, transfers: Demand) -> float:
+    """How much longer both take side by side than the convolutions alone."""
+    together = max(transfers.cycles, transfers.port + convolutions.port)
+    return max(0, together - convolutions.cycles)
 
 
 class _Job:

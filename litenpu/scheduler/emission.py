@@ -3,9 +3,9 @@
 import math
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import accumulate, cycle, product
+from itertools import accumulate, chain, cycle, product
 
-from litenpu.commands import Convolve, layout, parameter_words
+from litenpu.commands import Convolve, layout
 from litenpu.scheduler import lanes, pairing
 from litenpu.scheduler.conv_command import convolve
 from litenpu.scheduler.layers import Box, Layer, Map, Pass, Planes, batches
@@ -18,7 +18,7 @@ MAX_GROUPS = 1 << layout(Convolve)["groups"].bits
 
 
 def resident_buffer(residency: Residency, owner: Map) -> Buffer:
-    return Buffer(owner, Planes.all_of(owner).box, residency.places[owner].start, owner.pitch)
+    return Buffer(owner, Planes.all_of(owner).box, residency.starts[owner], owner.pitch)
 
 
 def emit(
@@ -84,13 +84,14 @@ class LayerEmitter:
     def _pieces(self, one: Pass, box: Box) -> list[Pass]:
         """A command has only so many groups, and one step between planes for both terms."""
         heights = {
-            planes.map.height if planes.map in self.residency.places else len(box.rows)
+            planes.map.height if planes.map in self.residency.starts else len(box.rows)
             for planes in self.layer.sources
         }
-        planes = pairing.runs(self.config, one) if len(heights) == 1 else batches(one.planes, 1)
+        planes = [one.planes] if len(heights) == 1 else batches(one.planes, 1)
         rows = batches(box.rows, MAX_GROUPS // len(box.columns))
         pieces = (one.within(Box(*block, box.columns)) for block in product(planes, rows))
-        return list(filter(None, pieces))
+        runs = (pairing.runs(self.config, p, self.layer.pitches) for p in filter(None, pieces))
+        return list(chain.from_iterable(runs))
 
     def _split(self, one: Pass, target: Buffer, split: Split) -> None:
         shares = list(product(*map(batches, map(range, one.loops), split.taps)))
@@ -112,7 +113,7 @@ class LayerEmitter:
             self._held, self._sources = reach, []
             start = next(self._source_starts)
             for planes in self.layer.sources:
-                if planes.map in self.residency.places:
+                if planes.map in self.residency.starts:
                     self._sources.append(resident_buffer(self.residency, planes.map))
                     continue
                 columns = reach.columns
@@ -138,9 +139,10 @@ class LayerEmitter:
     ) -> None:
         layer, transfers = self.layer, self.transfers
         weight_fields, reads = self._stage_weights(one)
+        sources = self._stage_sources(reach)
+        # Last, since it waits for the array to finish with the old table, and holds up later loads.
         if one.table is not None:
             reads.append(transfers.table(one.table))
-        sources = self._stage_sources(reach)
         reads += [b.span(p.absolute(reach)) for b, p in zip(sources, layer.sources, strict=True)]
         command = convolve(self.config, layer, one, sources, target)
         command = replace(command, resume=resume, suspend=suspend, **weight_fields)
@@ -157,10 +159,11 @@ class LayerEmitter:
             spans = transfers.weight_spans(gated)
             fields = {"weights": gated.start, "weight_out_plane": config.beat_vectors}
         else:
-            weights, paired = pairing.weights(config, one), pairing.is_paired(config, one)
-            held = transfers.weights(one.parameters.tobytes() + weights.tobytes(), 1 + paired)
+            parameters, weights = pairing.contents(config, one)
+            paired = bool(one.pairs)
+            held = transfers.weights(parameters.tobytes() + weights.tobytes(), 1 + paired)
             spans = []
-            header = len(one.planes) * parameter_words(config) * config.channels
+            header = parameters.size // config.channels
             fields = {"weights": held.start + header}
             for axis, name in enumerate(names):
                 if weights.shape[axis] > 1:

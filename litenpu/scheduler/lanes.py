@@ -59,16 +59,19 @@ def _arrange(config: Config, height: int, width: int, reads: Steps, writes: Step
     return best
 
 
-def with_pitches(config: Config, layers: list[Layer]) -> list[Layer]:
-    """The layers on new maps, each with the pitch that costs its users the fewest cycles."""
+def with_pitches(config: Config, layers: list[Layer], rent: float = 0) -> list[Layer]:
+    """The layers on new maps, each with the pitch that costs its users the fewest cycles.
+
+    Each vector that a map takes counts as `rent` cycles.
+    """
     pitches = {planes.map: planes.map.width for layer in layers for planes in _ends(layer)}
     users: dict[Map, list[Layer]] = defaultdict(list)
     for layer in layers:
         for planes in _ends(layer):
             users[planes.map].append(layer)
 
-    def cycles(family: list[Map], pitch: int) -> int:
-        total = 0
+    def cycles(family: list[Map], pitch: int) -> float:
+        total = rent * sum(member.planes * member.height * pitch for member in family)
         for layer in dict.fromkeys(layer for member in family for layer in users[member]):
             ends = layer.sources[0].map, layer.target.map
             source, target = (pitch if end in family else pitches[end] for end in ends)

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from enum import IntEnum
 from typing import NamedTuple
 
 import numpy as np
@@ -63,8 +64,12 @@ class Map:
     """Positions from a row to the next in the line buffer, once `lanes` has chosen it."""
 
     @property
+    def plane_size(self) -> int:
+        return self.height * self.pitch
+
+    @property
     def size(self) -> int:
-        return self.planes * self.height * self.pitch
+        return self.planes * self.plane_size
 
 
 class Planes(NamedTuple):
@@ -102,14 +107,25 @@ class Axis:
     """Whether every tap after the first falls outside the map."""
 
     def within(self, target: range) -> "Axis":
-        first = max(0, ceil_div(target.start - self.origin, self.step))
-        end = min(self.size, ceil_div(target.stop - self.origin, self.step))
+        outputs = self._outputs_in(target)
         return replace(
             self,
-            size=max(0, end - first),
-            padding=self.padding - first * self.stride,
-            origin=self.origin + first * self.step,
+            size=len(outputs),
+            padding=self.padding - outputs.start * self.stride,
+            origin=self.origin + outputs.start * self.step,
         )
+
+    def reach_for(self, target: range) -> range:
+        """What the outputs that land in `target` read, padding included."""
+        outputs = self._outputs_in(target)
+        first = outputs.start * self.stride - self.padding
+        return range(
+            first, first + ((len(outputs) - 1) * self.stride + self.window if outputs else 0)
+        )
+
+    def _outputs_in(self, target: range) -> range:
+        first = max(0, ceil_div(target.start - self.origin, self.step))
+        return range(first, min(self.size, ceil_div(target.stop - self.origin, self.step)))
 
     def taps(self, taps: range) -> "Axis":
         return replace(self, kernel=len(taps), padding=self.padding - taps.start * self.dilation)
@@ -121,12 +137,19 @@ class Axis:
 
     @property
     def reach(self) -> range:
-        extent = (self.size - 1) * self.stride + self.window if self.size else 0
-        return range(-self.padding, extent - self.padding)
+        return self.reach_for(self.cover)
 
     @property
     def cover(self) -> range:
         return range(self.origin, self.origin + (self.size - 1) * self.step + 1)
+
+
+class Pairs(IntEnum):
+    """What the array makes two of at once; see `pairing`."""
+
+    NONE = 0
+    PLANES = 1
+    COLUMNS = 2
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -150,6 +173,8 @@ class Pass:
     parameters: NDArray[np.uint8]
     """[plane, byte]"""
     table: Int8 | None = None
+    pairs: Pairs = Pairs.NONE
+    """With `COLUMNS`, `x` steps from pair to pair, and `weights` are still one column's."""
 
     @property
     def loops(self) -> tuple[int, int, int]:
@@ -159,6 +184,16 @@ class Pass:
     @property
     def taps(self) -> int:
         return math.prod(self.loops)
+
+    @property
+    def steps(self) -> int:
+        """Of the loop over its planes."""
+        return len(self.planes) // (2 if self.pairs is Pairs.PLANES else 1)
+
+    @property
+    def partner_column(self) -> int:
+        """Target columns from the first of a pair to the second."""
+        return self.x.step // 2 if self.pairs is Pairs.COLUMNS else 0
 
     @property
     def pool(self) -> int:
@@ -172,7 +207,8 @@ class Pass:
 
     @property
     def cover(self) -> Box:
-        return Box(self.planes, self.y.cover, self.x.cover)
+        columns = range(self.x.origin, self.x.cover.stop + self.partner_column)
+        return Box(self.planes, self.y.cover, columns)
 
     def source_planes(self, target: range) -> range:
         planes = shifted(overlap(self.planes, target), -self.planes.start)
@@ -185,13 +221,14 @@ class Pass:
         """The share that writes inside `box`."""
         planes = overlap(self.planes, box.planes)
         y, x = self.y.within(box.rows), self.x.within(box.columns)
-        if not (planes and y.size and x.size):
-            return None
+        return self.of_planes(planes, y, x) if planes and y.size and x.size else None
+
+    def of_planes(self, planes: range, y: Axis | None = None, x: Axis | None = None) -> "Pass":
         chosen = slice(planes.start - self.planes.start, planes.stop - self.planes.start)
         return replace(
             self,
-            y=y,
-            x=x,
+            y=y or self.y,
+            x=x or self.x,
             planes=planes,
             source_plane=self.source_planes(planes).start,
             weights=self.weights[chosen],
@@ -248,6 +285,15 @@ class Layer:
         return [self, *(self.producer.chain if self.producer else [])]
 
     @property
+    def period(self) -> range:
+        """The numbers of the layers in its chain."""
+        return range(self.chain[-1].number, self.number + 1)
+
+    @property
+    def pitches(self) -> tuple[int, int]:
+        return self.sources[0].map.pitch, self.target.map.pitch
+
+    @property
     def inputs(self) -> list[Planes]:
         return self.chain[-1].sources
 
@@ -259,11 +305,11 @@ class Layer:
         return hull([one.source_planes(target) for one in self.passes])
 
     def source_rows(self, target: range) -> range:
-        reach = hull([one.y.within(target).reach for one in self.passes])
+        reach = hull([one.y.reach_for(target) for one in self.passes])
         return overlap(reach, range(self.sources[0].map.height))
 
     def source_columns(self, target: range) -> range:
-        reach = hull([one.x.within(target).reach for one in self.passes])
+        reach = hull([one.x.reach_for(target) for one in self.passes])
         return overlap(reach, range(self.sources[0].map.width))
 
     def reach(self, target: Box) -> Box:

@@ -1,111 +1,155 @@
-"""Decides which maps stay in the line buffer, and where. The others live in memory."""
+"""Where the maps that stay on chip lie in the line buffer.
 
-from collections.abc import Iterable
+Each plane has a life of its own: the room for a concatenation's last member serves other maps
+until that member is made. Time counts in the numbers of the layers.
+"""
+
+from collections import defaultdict
+from collections.abc import Container, Iterable, Iterator
 from dataclasses import dataclass
+from itertools import groupby
+from random import Random
+from typing import NamedTuple
 
-from litenpu.config import Config
-from litenpu.scheduler.layers import Layer, Map, hull, overlap
-from litenpu.scheduler.tiling import Tiler
+from litenpu.scheduler.layers import Layer, Map, shifted
+
+PACKING_TRIES = 100
+"""The largest block chooses first. After each failure, the one that was stuck moves up."""
+
+
+class Piece(NamedTuple):
+    """Positions that hold something needed for a time."""
+
+    positions: range
+    life: range
+
+    def moved(self, by: int) -> "Piece":
+        return Piece(shifted(self.positions, by), self.life)
+
+
+Block = list[Piece]
+"""Pieces that keep their distances, wherever they are placed."""
 
 
 @dataclass(frozen=True)
 class Residency:
-    places: dict[Map, range]
-    lives: dict[Map, range]
-    """The layers during which each map holds something needed."""
+    capacity: int
+    starts: dict[Map, int]
+    """Of the maps that are on chip."""
+    held: dict[int, list[tuple[Map, range]]]
+    """The positions that hold something needed at each time."""
 
-    def taken(self, layers: range) -> list[range]:
-        return [place for one, place in self.places.items() if overlap(self.lives[one], layers)]
+    def gaps(
+        self, period: range, also_taken: range = range(0), ignored: Container[Map] = ()
+    ) -> list[range]:
+        held = (entry for time in period for entry in self.held.get(time, []))
+        taken = [positions for owner, positions in held if owner not in ignored]
+        return _gaps([*taken, also_taken], self.capacity)
 
-    def room(self, config: Config, at: int) -> int:
-        """The largest workspace that a layer can have."""
-        return max(map(len, gaps(config, self.taken(range(at, at + 1)))))
+    def room(self, layer: Layer) -> int:
+        """The largest workspace that it can have."""
+        return max(map(len, self.gaps(layer.period)))
 
 
-def gaps(config: Config, taken: Iterable[range]) -> list[range]:
+def blocks(layers: list[Layer]) -> dict[Map, Block]:
+    """Of the maps that the layers use. A plane lives from its first user to its last."""
+    lives: dict[Map, dict[int, range]] = defaultdict(dict)
+    for layer in layers:
+        period = layer.period
+        for owner, planes in (*layer.inputs, layer.target, *layer.exports.values()):
+            known = lives[owner]
+            known |= {plane: range(known.get(plane, period).start, period.stop) for plane in planes}
+    return {owner: list(_pieces(owner, known)) for owner, known in lives.items()}
+
+
+def _pieces(owner: Map, lives: dict[int, range]) -> Iterator[Piece]:
+    for life, run in groupby(sorted(lives), lives.__getitem__):
+        planes = list(run)
+        yield Piece(range(planes[0] * owner.plane_size, (planes[-1] + 1) * owner.plane_size), life)
+
+
+def replaceable(layer: Layer, known: dict[Map, Block]) -> list[Map]:
+    """The terms of a sum that are needed no more, so that it can take the place of one."""
+    if len(layer.sources) < 2:
+        return []
+    return [
+        term
+        for term, planes in layer.sources
+        if (term.planes, term.pitch) == (len(planes), layer.target.map.pitch)
+        if max(piece.life.stop for piece in known[term]) == layer.period.stop
+    ]
+
+
+def place(
+    capacity: int, layers: list[Layer], workspaces: list[int], resident: Container[Map]
+) -> Residency | Piece:
+    """The maps' places, with room left for each layer's workspace; or a piece that finds none."""
+    known = blocks(layers)
+    # For each map, the one whose block it is part of, and its offset there.
+    hosts = {owner: (owner, 0) for owner in known if owner in resident}
+    for layer in reversed(layers):
+        total, planes = layer.target
+        terms = [term for term in replaceable(layer, known) if term in hosts]
+        if terms and total in hosts:
+            host, offset = hosts[total]
+            hosts[terms[-1]] = host, offset + planes.start * total.plane_size
+
+    wanted: dict[Map | Layer, Block] = defaultdict(list)
+    for owner, (host, offset) in hosts.items():
+        wanted[host] += [piece.moved(offset) for piece in known[owner]]
+    for layer, size in zip(layers, workspaces, strict=True):
+        if size:
+            wanted[layer] = [Piece(range(size), layer.period)]
+
+    order = sorted(wanted, key=lambda key: -_extent(wanted[key]))
+    chance = Random(0)
+    for _ in range(PACKING_TRIES):
+        packed = dict(zip(order, _pack(capacity, map(wanted.__getitem__, order)), strict=False))
+        if len(packed) == len(order):
+            starts = {owner: packed[host] + offset for owner, (host, offset) in hosts.items()}
+            return Residency(capacity, starts, _held(starts, known))
+        stuck = order.pop(len(packed))
+        order.insert(int(chance.random() * len(packed)), stuck)
+    return max(wanted[stuck], key=lambda piece: len(piece.positions))
+
+
+def _held(starts: dict[Map, int], known: dict[Map, Block]) -> dict[int, list[tuple[Map, range]]]:
+    held = defaultdict(list)
+    for owner, start in starts.items():
+        for positions, life in known[owner]:
+            for time in life:
+                held[time].append((owner, shifted(positions, start)))
+    return dict(held)
+
+
+def _pack(capacity: int, wanted: Iterable[Block]) -> Iterator[int]:
+    """The lowest start for each block in turn, until one does not fit."""
+    taken: dict[int, list[range]] = defaultdict(list)
+    for block in wanted:
+        # The starts from which one of its pieces would meet another block's.
+        clashes = {
+            range(other.start - positions.stop + 1, other.stop - positions.start)
+            for positions, life in block
+            for time in life
+            for other in taken[time]
+        }
+        free = next(filter(None, _gaps(clashes, capacity - _extent(block) + 1)), None)
+        if free is None:
+            return
+        yield free.start
+        for positions, life in block:
+            for time in life:
+                taken[time].append(shifted(positions, free.start))
+
+
+def _extent(block: Block) -> int:
+    return max(piece.positions.stop for piece in block)
+
+
+def _gaps(taken: Iterable[range], end: int) -> list[range]:
+    """What is left of the positions below `end`. Some of the ranges may be empty."""
     found, free = [], 0
-    for place in sorted(taken, key=lambda place: place.start):
-        found.append(range(free, place.start))
-        free = max(free, place.stop)
-    return [*found, range(free, config.buffer_vectors)]
-
-
-def plan(config: Config, layers: list[Layer]) -> Residency:
-    """Keeps everything on chip that can be, sending the largest map in a crowded layer away."""
-    lives: dict[Map, range] = {}
-    for at, layer in enumerate(layers):
-        for planes in (*layer.inputs, layer.target, *layer.exports.values()):
-            lives[planes.map] = range(lives.get(planes.map, range(at, at)).start, at + 1)
-    # A map that no layer reads leaves in row batches, so that its store overlaps its computing.
-    read = {planes.map for layer in layers for planes in layer.inputs}
-    gates = {layer.gate.map for layer in layers if layer.gate}
-    resident = {
-        one: life
-        for one, life in lives.items()
-        if one in read and one not in gates and not one.is_input
-        if one.size <= config.buffer_vectors
-    }
-
-    def workspace(at: int) -> int:
-        return max(layers[at].reserved, Tiler(config, layers[at], resident).comfortable_size())
-
-    def evict(during: range) -> None:
-        crowd = [one for one, life in resident.items() if overlap(life, during)]
-        for at in resident.pop(max(crowd, key=lambda one: (one.size, len(lives[one])))):
-            workspaces[at] = workspace(at)
-
-    workspaces = [workspace(at) for at in range(len(layers))]
-    while True:
-        shared = _sharing(layers, resident)
-        blocks = [(one.size, hull([resident[m] for m in maps])) for one, maps in shared.items()]
-        blocks += [(size, range(at, at + 1)) for at, size in enumerate(workspaces) if size]
-        loads = [0] * len(layers)
-        for size, life in blocks:
-            for at in life:
-                loads[at] += size
-        worst = max(range(len(layers)), key=loads.__getitem__)
-        if loads[worst] > config.buffer_vectors:
-            evict(range(worst, worst + 1))
-            continue
-        places = _pack(config, blocks)
-        if len(places) == len(blocks):
-            placed = {one: places[at] for at, maps in enumerate(shared.values()) for one in maps}
-            return Residency(placed, lives)
-        stuck = max(set(range(len(blocks))) - set(places), key=lambda at: (blocks[at][0], -at))
-        evict(blocks[stuck][1])
-
-
-def _sharing(layers: list[Layer], resident: dict[Map, range]) -> dict[Map, list[Map]]:
-    """Maps that follow each other in one place: a sum replaces a term that is needed no more."""
-    firsts = {one: one for one in resident}
-    for at, layer in enumerate(layers):
-        total = layer.target.map
-        if (
-            len(layer.sources) == 2
-            and total in resident
-            and total.planes == len(layer.whole.planes)
-        ):
-            for term in (planes.map for planes in layer.sources):
-                alike = (term.planes, term.pitch) == (total.planes, total.pitch)
-                if alike and term in resident and resident[term].stop == at + 1:
-                    firsts[total] = firsts[term]
-    shared: dict[Map, list[Map]] = {}
-    for one, first in firsts.items():
-        shared.setdefault(first, []).append(one)
-    return shared
-
-
-def _pack(config: Config, blocks: list[tuple[int, range]]) -> dict[int, range]:
-    """Places (size, life) blocks, largest first, at the lowest position; as many as go in."""
-    places: dict[int, range] = {}
-    by_layer: dict[int, list[range]] = {}
-    for at in sorted(range(len(blocks)), key=lambda at: -blocks[at][0]):
-        size, life = blocks[at]
-        taken = {place for layer in life for place in by_layer.get(layer, [])}
-        gap = next((gap for gap in gaps(config, taken) if len(gap) >= size), None)
-        if gap is None:
-            break
-        places[at] = gap[:size]
-        for layer in life:
-            by_layer.setdefault(layer, []).append(places[at])
-    return places
+    for positions in sorted(taken, key=lambda positions: positions.start):
+        found.append(range(free, min(positions.start, end)))
+        free = max(free, positions.stop)
+    return [*found, range(free, end)]

@@ -8,6 +8,7 @@ import numpy as np
 
 from litenpu.config import PIXEL_BYTES, Config
 from litenpu.ir.int8_graph import Concat, Conv, Graph, MaxPool, Operator
+from litenpu.ir.numbers import Pair
 from litenpu.scheduler.result import Placement
 from litenpu.util.integers import ceil_div
 
@@ -49,6 +50,40 @@ def pool_before_concat(graph: Graph, outputs: list[str]) -> Graph:
         operators += following.get(output, [])
     rewritten = replace(graph, tensors=tensors, operators=tuple(operators))
     return without_dead_operators(rewritten, outputs)
+
+
+def split_pools(graph: Graph) -> Graph:
+    """A large window's maximum is that of its rows' maxima: 5 + 5 taps in the place of 5 × 5."""
+    tensors, operators = dict(graph.tensors), list[Operator]()
+    for one in graph.operators:
+        if not isinstance(one, MaxPool):
+            operators.append(one)
+            continue
+        channels, rows, _ = tensors[one.inputs[0]].shape
+        _, height, width = tensors[one.output].shape
+        down, across = one.kernel
+        # The map between takes room and commands, so the taps must at least halve.
+        if 2 * (rows * across + height * down) > height * down * across:
+            operators.append(one)
+            continue
+        between = f"{one.output}\0rows"
+        tensors[between] = replace(tensors[one.output], shape=(channels, rows, width))
+        operators.append(replace(_along(one, 1), output=between))
+        operators.append(replace(_along(one, 0), inputs=(between,)))
+    return replace(graph, tensors=tensors, operators=tuple(operators))
+
+
+def _along(pool: MaxPool, axis: int) -> MaxPool:
+    def only(values: Pair, other: int) -> Pair:
+        return (other, values[1]) if axis else (values[0], other)
+
+    return replace(
+        pool,
+        kernel=only(pool.kernel, 1),
+        stride=only(pool.stride, 1),
+        dilation=only(pool.dilation, 1),
+        padding=only(pool.padding, 0),
+    )
 
 
 def flatten_input(graph: Graph, config: Config, outputs: list[str]) -> Graph:

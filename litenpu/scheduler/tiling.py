@@ -4,13 +4,13 @@ import math
 from collections import Counter
 from collections.abc import Container, Iterator
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, cached_property
 from itertools import groupby, pairwise, product
 from typing import NamedTuple
 
-from litenpu.commands import Opcode
+from litenpu.commands import TABLE_BYTES, Opcode
 from litenpu.config import Config
-from litenpu.scheduler import cost, image_fold, lanes, pairing
+from litenpu.scheduler import cost, image_fold, pairing
 from litenpu.scheduler.cost import Demand, Flow
 from litenpu.scheduler.layers import Box, Layer, Map, batches
 from litenpu.scheduler.transfers import row_beats
@@ -53,6 +53,11 @@ class Tiling:
         return ends + sum(self.inner_sizes)
 
 
+def largest_workspace(config: Config) -> int:
+    """That a layer is promised at the expense of maps."""
+    return config.buffer_vectors // 2
+
+
 def aligned(config: Config, source: Map, columns: range) -> range:
     """`columns`, from the start of the beat in memory that the first needs."""
     if not source.fold:
@@ -69,8 +74,10 @@ class Tiler:
         self.config, self.layer = config, layer
         self.loaded = [planes.map for planes in layer.inputs if planes.map not in resident]
         self.stored = layer.target.map not in resident
+        self._stays_on_chip = not (self.loaded or self.stored or layer.producer)
         self._same_pitch = 0 < len(self.loaded) < len(layer.inputs)
         self._batches = cache(self._batch_lengths)
+        self.candidates = cache(self._candidates)
         self._cycles: dict[Tiling, float] = {}
         self._plane_bytes = layer.plane_bytes + config.beat_bytes * bool(layer.gate)
         self._weight_bytes = self._plane_bytes * len(layer.whole.planes)
@@ -84,14 +91,16 @@ class Tiler:
             return owner.pitch
         return columns + (owner.pitch - columns) % self.config.banks * (rows > 1)
 
-    def comfortable_size(self) -> int:
-        """A workspace in which the layer runs at full speed."""
+    @cached_property
+    def comfortable(self) -> Tiling:
+        """With batches just large enough for the layer to run at full speed."""
         config, (_, height, width) = self.config, map(len, self.layer.whole)
+        if self._stays_on_chip:
+            return self._tiling(self._planes_per_batch(), height, width)
         rows = min(height, ceil_div(COMFORTABLE_GROUPS * config.pixels, width))
         planes = round_up(max(1, 4096 // (rows * width)), self._at_once)
         planes = min(self._planes_per_batch(), planes)
-        wanted = self._doubled(self._tiling(planes, rows, width)).size
-        return min(wanted, config.buffer_vectors // 2)
+        return self._doubled(self._tiling(planes, rows, width))
 
     def choose(self, workspace: int) -> Tiling | None:
         """The fastest tiling of whole sums; narrower than the map only if it must be."""
@@ -100,12 +109,15 @@ class Tiler:
         return next(filter(None, choices), None)
 
     def fastest(self, workspace: int, columns: int) -> Tiling | None:
+        return min(self.candidates(workspace, columns), key=self.cycles, default=None)
+
+    def _candidates(self, workspace: int, columns: int) -> list[Tiling]:
         config, height = self.config, len(self.layer.whole.rows)
         if self._plane_bytes + config.channels**2 * bool(self.layer.gate) > config.weight_bytes:
-            return None
+            return []
         most = self._planes_per_batch()
-        if not (self.loaded or self.stored or self.layer.producer):
-            return self._tiling(most, height, columns)
+        if self._stays_on_chip:
+            return [self._tiling(most, height, columns)]
         fitting = []
         for planes in dict.fromkeys([*_halvings(most, self._at_once), 1]):
             largest: list[Tiling] = []
@@ -118,7 +130,7 @@ class Tiler:
                 if len(largest) > 2 and self._is_growing(largest[-3:]):
                     break
             fitting += largest
-        return min(fitting, key=self.cycles, default=None)
+        return fitting
 
     def _is_growing(self, tilings: list[Tiling]) -> bool:
         doubled = all(one == self._doubled(one) for one in tilings)
@@ -179,6 +191,9 @@ class Tiler:
             loads = sum((self._transfers(owner, sources) for owner in self.loaded), Demand())
             stores = self._transfers(self.layer.target.map, targets) * self.stored
             beats = ceil_div(self._weight_bytes, self.config.beat_bytes)
+            table = cost.transfer(
+                self.config, Opcode.LOAD_TABLE, TABLE_BYTES // self.config.beat_bytes
+            )
             reloads = _count(targets[1:]) * self.reloads_weights
             self._cycles[tiling] = cost.batched(
                 convolutions,
@@ -186,25 +201,21 @@ class Tiler:
                 Flow(loads, _count(sources), tiling.sources > 1),
                 Flow(stores, _count(targets), tiling.targets > 1),
                 channel_batches=targets[0].total(),
+                tables=table * (_table_changes(self.layer) * _count(stages[1])),
             )
         return self._cycles[tiling]
 
     def _convolutions(self, layer: Layer, stage: Stage) -> Demand:
         """As if each batch lay at the start of each pass."""
         config, total = self.config, Demand()
-        pitches = layer.sources[0].map.pitch, layer.target.map.pitch
         for (planes, rows, columns), count in _shapes(stage):
             for whole in layer.passes:
                 box = Box(whole.planes[:planes], range(rows), range(columns))
                 # A pass with some of the layer's planes is in that share of the batches.
                 share = planes / len(box.planes) * len(whole.planes) / len(layer.target.range)
                 if one := whole.within(box):
-                    groups = lanes.arrange(config, one, *pitches).groups
-                    for run in pairing.runs(config, one):
-                        paired = pairing.together(config, one) == 2 and len(run) > 1
-                        steps = len(run) // (1 + paired)
-                        each = cost.convolution(config, one.taps, one.pool, groups, steps, paired)
-                        total += each * (count * share)
+                    for run in pairing.runs(config, one, layer.pitches):
+                        total += pairing.demand(config, run, layer.pitches) * (count * share)
         return total
 
     def _transfers(self, owner: Map, stage: Stage) -> Demand:
@@ -215,6 +226,13 @@ class Tiler:
             beats = planes * rows * row_beats(config, owner, columns)
             total += cost.transfer(config, opcode, beats, planes, step) * count
         return total
+
+
+def _table_changes(layer: Layer) -> int:
+    """In each turn of a chain."""
+    passes = [one for member in layer.chain for one in member.passes]
+    tables = [one.table.tobytes() for one in passes if one.table is not None]
+    return sum(last != following for last, following in pairwise(tables + tables[:1]))
 
 
 def _halvings(size: int, multiple: int) -> Iterator[int]:
