@@ -8,7 +8,18 @@
 /* `help` lists only LiteX's own groups. */
 #define NPU_CMDS SYSTEM_CMDS
 
-/* The bundle at NPU_BUNDLE_ADDRESS, as last loaded. */
+/* A command that keeps hosts away until it ends. */
+#define define_turn_command(name, handler, help)                 \
+	static void name##_in_turn(int count, char **parameters) \
+	{                                                        \
+		if (!bios_failed(npu_take_turn())) {             \
+			handler(count, parameters);              \
+			npu_end_turn();                          \
+		}                                                \
+	}                                                        \
+	define_command(name, name##_in_turn, help, NPU_CMDS)
+
+/* The current program, as last loaded. */
 extern struct npu_program bios_program;
 
 /* Drops a frame that npu_step left unfinished: any other run spoils its buffers. */

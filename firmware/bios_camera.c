@@ -140,35 +140,22 @@ static void set_command(int count, char **parameters)
 }
 define_command(cam_set, set_command, "Change the camera's size, flip or exposure", NPU_CMDS);
 
-/* A model's frames lie behind it, to keep the accelerator's window small. Others lie at the end of
- * the DRAM, clear of any program. */
 static enum npu_status start_capture(bool for_model)
 {
-	const struct npu_header *header = &bios_program.header;
 	struct camera_signal signal;
 	struct camera_canvas canvas;
+	void *buffers;
 
 	NPU_TRY(probe_once());
 	NPU_TRY(read_signal(&signal));
-
-	enum npu_status loaded = bios_load();
-	uint32_t used = NPU_BUNDLE_ADDRESS, size = npu_room(npu_memory(0));
-
-	if (loaded == NPU_OK)
-		used += header->scratch + header->scratch_bytes;
 	if (for_model) {
-		NPU_TRY(loaded);
+		NPU_TRY(bios_load());
 		NPU_TRY(camera_model_canvas(&bios_program, &canvas));
 	} else {
 		canvas = camera_plain_canvas(&signal);
 	}
-
-	uint32_t bytes = CAMERA_BUFFERS * canvas.bytes;
-
-	if (bytes > size - used)
-		return npu_fail(NPU_CAMERA, "the camera needs %u bytes of memory; %u are free",
-				bytes, size - used);
-	return camera_start(&signal, &canvas, npu_memory(for_model ? used : size - bytes));
+	NPU_TRY(npu_reserve(NPU_CAMERA_BUFFER, CAMERA_BUFFERS * canvas.bytes, &buffers));
+	return camera_start(&signal, &canvas, buffers);
 }
 
 static void stop_capture(void)
@@ -197,7 +184,7 @@ static void snap_command(int count, char **parameters)
 		       (unsigned)camera_picture_height_read(), (unsigned long)frame.pixels);
 	stop_capture();
 }
-define_command(cam_snap, snap_command, "Capture one frame, for a host to save", NPU_CMDS);
+define_turn_command(cam_snap, snap_command, "Capture one frame, for a host to save");
 
 static void print_result(const struct camera_result *result, bool numbers)
 {
@@ -245,5 +232,5 @@ static void detect_command(int count, char **parameters)
 	}
 	stop_capture();
 }
-define_command(detect, detect_command, "Run the program on the camera's frames", NPU_CMDS);
+define_turn_command(detect, detect_command, "Run the program on the camera's frames");
 #endif

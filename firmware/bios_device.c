@@ -1,15 +1,10 @@
 /* The BIOS commands that look at the hardware. */
 #include <stdio.h>
-#include <string.h>
 
 #include <generated/csr.h>
-#include <generated/npu_selftest.h>
 #include <generated/soc.h>
 
 #include "bios.h"
-
-#define SELFTEST_CYCLES 100000
-#define SELFTEST_WINDOW (NPU_REPORT_ADDRESS - NPU_SELFTEST_ADDRESS)
 
 static void print_tensor(const char *role, const struct npu_tensor *tensor, const uint8_t *buffer)
 {
@@ -76,71 +71,7 @@ static void regs_command(void)
 	NPU_EACH_OF_SETTINGS(REGISTER)
 	NPU_EACH_OF_COUNTERS(REGISTER)
 	REGISTER(trace_length)
+	REGISTER(owner)
+	REGISTER(starts)
 }
 define_command(npu_regs, regs_command, "Show the accelerator's registers", NPU_CMDS);
-
-static volatile uint32_t interrupts;
-
-static void count_interrupt(void)
-{
-	interrupts++;
-}
-
-static enum npu_status run_selftest(uint8_t *image, bool step)
-{
-	struct npu_settings settings = {
-		image, image, image, image, image, image + SELFTEST_WINDOW, SELFTEST_CYCLES,
-	};
-
-	NPU_TRY(npu_configure(&settings));
-	memcpy(image, npu_selftest_image, sizeof(npu_selftest_image));
-	for (unsigned i = 0; i < sizeof(npu_selftest_expected); i++)
-		image[sizeof(npu_selftest_image) + i] = ~npu_selftest_expected[i];
-	npu_flush();
-	for (unsigned run = 0; run < (step ? NPU_SELFTEST_COMMANDS : 1); run++) {
-		if (step)
-			npu_start_command((const uint32_t *)image + run * NPU_COMMAND_WORDS);
-		else
-			npu_start_queue(image, NPU_SELFTEST_COMMANDS);
-		NPU_TRY(npu_wait_idle());
-	}
-	npu_flush();
-	return NPU_OK;
-}
-
-static bool passes_selftest(bool step)
-{
-	uint8_t *image = npu_memory(NPU_SELFTEST_ADDRESS);
-	const uint8_t *output = image + sizeof(npu_selftest_image);
-	unsigned channels = npu_channels_read();
-
-	if (bios_failed(run_selftest(image, step)))
-		return false;
-	for (unsigned i = 0; i < sizeof(npu_selftest_expected); i++) {
-		if (output[i] != npu_selftest_expected[i]) {
-			printf("In %s mode, pixel %u, channel %u is %d, not %d\n",
-			       step ? "step" : "queue", i / channels, i % channels,
-			       (int8_t)output[i], (int8_t)npu_selftest_expected[i]);
-			return false;
-		}
-	}
-	return true;
-}
-
-static void selftest_command(void)
-{
-	bool has_interrupt = npu_on_done(count_interrupt);
-
-	bios_forget_steps();
-	interrupts = 0;
-
-	bool passed = passes_selftest(false);
-
-	npu_on_done(NULL);
-	if (passed && has_interrupt && interrupts != 1) {
-		printf("There were %u interrupts, not 1\n", (unsigned)interrupts);
-		passed = false;
-	}
-	puts(passed && passes_selftest(true) ? "PASS" : "FAIL");
-}
-define_command(npu_selftest, selftest_command, "Test every multiplier of the array", NPU_CMDS);

@@ -137,17 +137,31 @@ static void run_command(int count, char **parameters)
 	else if (!bios_failed(bios_load()) && !bios_failed(forward(step)))
 		print_frame();
 }
-define_command(npu_run, run_command, "Run the program and print what it finds", NPU_CMDS);
+define_turn_command(npu_run, run_command, "Run the program and print what it finds");
 
-/* Hosts ask for frame after frame, so the program is checked only when its header changes. */
-static enum npu_status load_if_new(void)
+/* A simulation is slow, and its host checks the DRAM itself: a trusted program is checked once. */
+static enum npu_status load_for_frame(void)
 {
-	const struct npu_header *header = npu_memory(NPU_BUNDLE_ADDRESS);
-
-	npu_flush();
-	if (bios_program.base && header->checksum == bios_program.header.checksum)
+	if (bios_program.header.trusted && bios_program.base == npu_memory(NPU_BUNDLE_ADDRESS) &&
+	    npu_check_resident(&bios_program) == NPU_OK)
 		return NPU_OK;
 	return bios_load();
+}
+
+static enum npu_status fill_report(struct npu_report *report, bool step, bool raw)
+{
+	NPU_TRY(load_for_frame());
+	NPU_TRY(forward(step));
+	if (!raw) {
+		struct npu_results results = decode();
+
+		report->count = results.count;
+		report->decoded = !results.truncated;
+	}
+	report->counters = last.counters;
+	report->run_cycles = last.run_cycles;
+	report->decode_cycles = last.decode_cycles;
+	return NPU_OK;
 }
 
 static void frame_command(int count, char **parameters)
@@ -158,19 +172,10 @@ static void frame_command(int count, char **parameters)
 	report->magic = report->error[0] = report->decoded = report->count = 0;
 	if (count > step + raw) {
 		printf("npu_frame [step] [raw]\n");
-	} else if (load_if_new() != NPU_OK || forward(step) != NPU_OK) {
-		npu_explain(report->error, sizeof(report->error));
-		report->magic = NPU_REPORT_MAGIC;
 	} else {
-		if (!raw) {
-			struct npu_results results = decode();
-
-			report->count = results.count;
-			report->decoded = !results.truncated;
-		}
-		report->counters = last.counters;
-		report->run_cycles = last.run_cycles;
-		report->decode_cycles = last.decode_cycles;
+		if (npu_take_turn() != NPU_OK ||
+		    npu_end_turn_with(fill_report(report, step, raw)) != NPU_OK)
+			npu_explain(report->error, sizeof(report->error));
 		report->magic = NPU_REPORT_MAGIC;
 	}
 	npu_flush();
@@ -213,8 +218,7 @@ static void step_command(int count, char **parameters)
 		print_step();
 	}
 }
-define_command(npu_step, step_command, "Send the program's next command through the CSRs",
-	       NPU_CMDS);
+define_turn_command(npu_step, step_command, "Send the program's next command through the CSRs");
 
 /* Continues `sum` over four channels of a tensor, a word for each pixel, without any padding. */
 static uint32_t sum_channels(uint32_t sum, const struct npu_tensor *tensor, uint32_t first)
@@ -282,8 +286,7 @@ static void soak_command(int count, char **parameters)
 	}
 	printf("PASS: %u frames, checksum %08x\n", (unsigned)frames, (unsigned)wanted);
 }
-define_command(npu_soak, soak_command, "Run the program over and over, against a checksum",
-	       NPU_CMDS);
+define_turn_command(npu_soak, soak_command, "Run the program over and over, against a checksum");
 
 static void print_time(const char *name, uint32_t cycles, uint32_t frequency, const char *clock)
 {
@@ -321,4 +324,4 @@ static void reset_command(void)
 	if (!bios_failed(npu_reset()))
 		printf("The accelerator is idle\n");
 }
-define_command(npu_reset, reset_command, "Abort any run and clear the settings", NPU_CMDS);
+define_command(npu_reset, reset_command, "Abort any run, and free the accelerator", NPU_CMDS);

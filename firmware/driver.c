@@ -20,7 +20,7 @@ void *npu_memory(uint32_t address)
 	return (uint8_t *)MAIN_RAM_BASE + address;
 }
 
-static uint32_t address_of(const void *pointer)
+uint32_t npu_address(const void *pointer)
 {
 	return (uintptr_t)pointer - MAIN_RAM_BASE;
 }
@@ -58,23 +58,54 @@ bool npu_busy(void)
 	return npu_status_read() & BIT(STATUS_BUSY);
 }
 
+enum npu_status npu_check_idle(void)
+{
+	return npu_busy() ? npu_fail(NPU_BUSY, "", 0, 0) : NPU_OK;
+}
+
+uint32_t npu_starts(void)
+{
+	return npu_starts_read();
+}
+
+static unsigned nested_turns;
+
+static void swap_owner(uint32_t expected, uint32_t owner)
+{
+	npu_owner_write(expected << NPU_OWNER_BITS | owner);
+}
+
+enum npu_status npu_take_turn(void)
+{
+	swap_owner(NPU_NO_OWNER, NPU_CPU_OWNER);
+	if (npu_owner_read() != NPU_CPU_OWNER)
+		return npu_fail(NPU_HOSTS_TURN, "", 0, 0);
+	nested_turns++;
+	return NPU_OK;
+}
+
+void npu_end_turn(void)
+{
+	if (nested_turns && --nested_turns == 0)
+		swap_owner(NPU_CPU_OWNER, NPU_NO_OWNER);
+}
+
 enum npu_status npu_configure(const struct npu_settings *settings)
 {
-	if (npu_busy())
-		return npu_fail(NPU_BUSY, "", 0, 0);
-	npu_input_base_write(address_of(settings->input));
-	npu_output_base_write(address_of(settings->output));
-	npu_weights_base_write(address_of(settings->weights));
-	npu_scratch_base_write(address_of(settings->scratch));
-	npu_window_start_write(address_of(settings->window_start));
-	npu_window_end_write(address_of(settings->window_end));
+	NPU_TRY(npu_check_idle());
+	npu_input_base_write(npu_address(settings->input));
+	npu_output_base_write(npu_address(settings->output));
+	npu_weights_base_write(npu_address(settings->weights));
+	npu_scratch_base_write(npu_address(settings->scratch));
+	npu_window_start_write(npu_address(settings->window_start));
+	npu_window_end_write(npu_address(settings->window_end));
 	npu_cycle_limit_write(settings->cycle_limit);
 	return NPU_OK;
 }
 
 void npu_start_queue(const void *commands, uint32_t count)
 {
-	npu_queue_address_write(address_of(commands));
+	npu_queue_address_write(npu_address(commands));
 	npu_queue_length_write(count);
 	npu_control_write(BIT(CONTROL_START));
 }
@@ -122,6 +153,8 @@ enum npu_status npu_reset(void)
 #define CLEAR(name) npu_##name##_write(0);
 	NPU_EACH_OF_SETTINGS(CLEAR)
 	npu_ev_pending_write(BIT(EV_PENDING_DONE));
+	nested_turns = 0;
+	swap_owner(npu_owner_read(), NPU_NO_OWNER);
 	return NPU_OK;
 }
 
@@ -141,8 +174,10 @@ static void service_interrupt(void)
 bool npu_on_done(void (*handler)(void))
 {
 	npu_ev_enable_write(0);
-	if (!handler)
+	if (!handler) {
+		irq_setmask(irq_getmask() & ~(1u << NPU_INTERRUPT));
 		return true;
+	}
 	if (!irq_attach)
 		return false;
 	done_handler = handler;

@@ -2,6 +2,7 @@
 #include "npu.h"
 
 static bool started;
+static uint32_t starts; /* npu_starts() after the frame's own start. */
 
 static uint32_t field(const uint32_t *command, unsigned word, unsigned bit, unsigned bits)
 {
@@ -24,8 +25,7 @@ static enum npu_status widen_window(struct npu_settings *settings, const char *s
 
 static enum npu_status prepare(const struct npu_program *program, const void *input, void *output)
 {
-	if (!program->base)
-		return npu_fail(NPU_NO_PROGRAM, "", 0, 0);
+	NPU_TRY(npu_check_resident(program)); /* Which also flushes the caches. */
 
 	const struct npu_header *header = &program->header;
 	struct npu_settings settings = {
@@ -34,23 +34,46 @@ static enum npu_status prepare(const struct npu_program *program, const void *in
 		.weights = npu_at(program, header->weights.offset),
 		.scratch = npu_at(program, header->scratch),
 		.window_start = npu_at(program, header->commands.offset),
-		.window_end = npu_at(program, header->scratch + header->scratch_bytes),
+		.window_end = npu_at(program, npu_bytes_needed(header)),
 		.cycle_limit = header->cycle_limit,
 	};
 
 	NPU_TRY(widen_window(&settings, "input", input, header->input_bytes));
 	NPU_TRY(widen_window(&settings, "output", output, header->output_bytes));
-	npu_flush();
 	return npu_configure(&settings);
+}
+
+static enum npu_status check_alone(uint32_t wanted)
+{
+	return npu_starts() == wanted ? NPU_OK : npu_fail(NPU_DISTURBED, "", 0, 0);
 }
 
 enum npu_status npu_start(const struct npu_program *program, const void *input, void *output)
 {
-	NPU_TRY(prepare(program, input, output));
+	NPU_TRY(npu_take_turn());
+
+	enum npu_status status = prepare(program, input, output);
+
+	/* A frame that nobody waited for has left its turn to this one. */
+	if (status != NPU_OK || started)
+		npu_end_turn();
+	NPU_TRY(status);
 	npu_start_queue(npu_at(program, program->header.commands.offset),
 			npu_command_count(program));
+	starts = npu_starts();
 	started = true;
 	return NPU_OK;
+}
+
+static enum npu_status finish(struct npu_counters *counters)
+{
+	NPU_TRY(npu_wait_idle());
+	npu_flush();
+	if (counters) {
+		*counters = (struct npu_counters){0};
+		npu_add_counters(counters);
+	}
+	return check_alone(starts);
 }
 
 enum npu_status npu_wait(struct npu_counters *counters)
@@ -58,20 +81,15 @@ enum npu_status npu_wait(struct npu_counters *counters)
 	if (!started)
 		return npu_fail(NPU_NOT_STARTED, "", 0, 0);
 	started = false;
-	NPU_TRY(npu_wait_idle());
-	npu_flush();
-	if (counters) {
-		*counters = (struct npu_counters){0};
-		npu_add_counters(counters);
-	}
-	return NPU_OK;
+	return npu_end_turn_with(finish(counters));
 }
 
 enum npu_status npu_step_begin(struct npu_stepper *stepper, const struct npu_program *program,
 			       const void *input, void *output)
 {
-	*stepper = (struct npu_stepper){.state = S_IDLE};
-	NPU_TRY(prepare(program, input, output));
+	*stepper = (struct npu_stepper){.state = S_IDLE, .starts = npu_starts()};
+	NPU_TRY(npu_take_turn());
+	NPU_TRY(npu_end_turn_with(prepare(program, input, output)));
 	stepper->program = program;
 	return NPU_OK;
 }
@@ -89,18 +107,14 @@ static enum npu_state state_of(enum npu_opcode opcode)
 	}
 }
 
-enum npu_status npu_step(struct npu_stepper *stepper)
+static enum npu_status step(struct npu_stepper *stepper)
 {
 	const struct npu_program *program = stepper->program;
 
-	if (!program || !program->base)
-		return npu_fail(NPU_NOT_STARTED, "", 0, 0);
-	if (npu_busy())
-		return npu_fail(NPU_BUSY, "", 0, 0);
+	NPU_TRY(check_alone(stepper->starts));
 	if (stepper->sent >= npu_command_count(program)) {
+		NPU_TRY(npu_check_resident(program));
 		stepper->state = S_FINISH;
-		stepper->program = NULL;
-		npu_flush();
 		return NPU_OK;
 	}
 
@@ -108,6 +122,7 @@ enum npu_status npu_step(struct npu_stepper *stepper)
 
 	command += stepper->sent * NPU_COMMAND_WORDS;
 	npu_start_command(command);
+	stepper->starts = npu_starts();
 	stepper->opcode = field(command, NPU_COMMAND_OPCODE);
 	stepper->state = state_of(stepper->opcode);
 	stepper->layer = field(command, NPU_COMMAND_LAYER);
@@ -121,10 +136,23 @@ enum npu_status npu_step(struct npu_stepper *stepper)
 	if (status != NPU_OK) {
 		/* The hardware saw a queue of one. */
 		npu_error.wanted = stepper->sent;
-		stepper->program = NULL;
 		return status;
 	}
 	npu_add_counters(&stepper->counters);
 	stepper->sent++;
 	return NPU_OK;
+}
+
+enum npu_status npu_step(struct npu_stepper *stepper)
+{
+	if (!stepper->program || !stepper->program->base)
+		return npu_fail(NPU_NOT_STARTED, "", 0, 0);
+	NPU_TRY(npu_check_idle());
+	NPU_TRY(npu_take_turn());
+
+	enum npu_status status = npu_end_turn_with(step(stepper));
+
+	if (status != NPU_OK || stepper->state == S_FINISH)
+		stepper->program = NULL;
+	return status;
 }

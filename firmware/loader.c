@@ -67,6 +67,12 @@ static enum npu_status check_map(const struct npu_header *header, uint32_t room)
 	return end <= room ? NPU_OK : npu_fail(NPU_TOO_LARGE, "", end, room);
 }
 
+enum npu_status npu_check_header(const struct npu_header *header, uint32_t room)
+{
+	NPU_TRY(check_identity(header));
+	return check_map(header, room);
+}
+
 static enum npu_status check_section(const struct npu_program *program, const char *subject,
 				     const struct npu_section *section)
 {
@@ -211,8 +217,7 @@ static enum npu_status check_bundle(struct npu_program *program)
 		return npu_fail(NPU_BAD_BUFFER, "program", 0, 0);
 	npu_flush();
 	program->header = *(const struct npu_header *)program->base;
-	NPU_TRY(check_identity(header));
-	NPU_TRY(check_map(header, room));
+	NPU_TRY(npu_check_header(header, room));
 	NPU_TRY(check_section(program, "tables", &header->tables));
 	NPU_TRY(check_section(program, "commands", &header->commands));
 	if (!header->trusted)
@@ -220,7 +225,7 @@ static enum npu_status check_bundle(struct npu_program *program)
 	return check_tables(program);
 }
 
-enum npu_status npu_load(struct npu_program *program, void *bundle)
+enum npu_status npu_check(struct npu_program *program, void *bundle)
 {
 	program->base = bundle;
 

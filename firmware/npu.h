@@ -3,16 +3,25 @@
 
 #include "npu_driver.h"
 
-/* ---- Programs (loader.c) ---- */
+/* ---- A program (loader.c) ---- */
 
 struct npu_program {
-	uint8_t *base; /* Of the bundle; NULL unless it passed npu_load. */
+	uint8_t *base; /* Of the bundle; NULL unless it passed its checks. */
 	struct npu_header header;
 };
 
 /* Checks the bundle at `bundle` against its checksums, the hardware and the size of the DRAM.
- * Starts no DMA. */
-NPU_MUST_CHECK enum npu_status npu_load(struct npu_program *program, void *bundle);
+ * Starts no DMA, and writes nothing to DRAM. To run it, use npu_load instead. */
+NPU_MUST_CHECK enum npu_status npu_check(struct npu_program *program, void *bundle);
+
+/* The same for a header alone, of a program that may take `room` bytes. */
+NPU_MUST_CHECK enum npu_status npu_check_header(const struct npu_header *header, uint32_t room);
+
+/* Of DRAM, for the bundle and the buffers behind it. */
+static inline uint32_t npu_bytes_needed(const struct npu_header *header)
+{
+	return header->scratch + header->scratch_bytes;
+}
 
 /* Continues a checksum, which starts at 0, by one word. */
 static inline uint32_t npu_checksum(uint32_t sum, uint32_t word)
@@ -60,10 +69,44 @@ static inline uint32_t npu_index(const struct npu_tensor *tensor, uint32_t chann
 	       y * tensor->row_bytes + x * tensor->depth + channel % tensor->depth;
 }
 
+/* ---- Several programs (programs.c) ---- */
+
+/* Of the current program: the one that a host used, or the firmware added or chose, last. */
+#define NPU_BUNDLE_ADDRESS npu_current_address()
+uint32_t npu_current_address(void);
+
+/* Checks a bundle where it lies, and lists it in the directory, so that others keep clear. */
+NPU_MUST_CHECK enum npu_status npu_load(struct npu_program *program, void *bundle);
+
+/* The same, and makes it the current program. */
+NPU_MUST_CHECK enum npu_status npu_select(struct npu_program *program, void *bundle);
+
+/* The bundle of the listed program of that name that was used last; NULL if there is none. */
+void *npu_locate(const char *name);
+
+/* Loads that program. */
+NPU_MUST_CHECK enum npu_status npu_find(struct npu_program *program, const char *name);
+
+/* Copies a bundle from a flash or the application to a free place, and selects it. The oldest
+ * programs make way if need be. A bundle in the programs' part of DRAM stays where it is. */
+NPU_MUST_CHECK enum npu_status npu_install(struct npu_program *program, const void *image);
+
+/* Fails if the program has lost its place since it was loaded. Every frame checks this. */
+NPU_MUST_CHECK enum npu_status npu_check_resident(const struct npu_program *program);
+
+/* Gives DRAM that no program will take. It replaces the buffer that had this `number`, which is
+ * below NPU_MAX_BUFFERS. Programs other than the current one make way if need be. */
+NPU_MUST_CHECK enum npu_status npu_reserve(uint32_t number, uint32_t bytes, void **buffer);
+#define NPU_CAMERA_BUFFER 0 /* The number that the BIOS uses. */
+
+/* Frees the place of a program or a buffer; with NULL, all of them. */
+NPU_MUST_CHECK enum npu_status npu_remove(void *place);
+
 /* ---- The forward pass (forward.c) ---- */
 
 /* Queue mode: starts a frame and returns at once. The buffers may lie anywhere in DRAM, at
- * multiples of NPU_ALIGNMENT; the window spans them and the program. */
+ * multiples of NPU_ALIGNMENT; the window spans them and the program. The CPU keeps its turn until
+ * npu_wait. */
 NPU_MUST_CHECK enum npu_status npu_start(const struct npu_program *program, const void *input,
 					 void *output);
 
@@ -86,13 +129,15 @@ struct npu_stepper {
 	uint32_t sent;
 	struct npu_counters counters;
 	const struct npu_program *program;
+	uint32_t starts; /* npu_starts() after that command. */
 };
 
 NPU_MUST_CHECK enum npu_status npu_step_begin(struct npu_stepper *stepper,
 					      const struct npu_program *program, const void *input,
 					      void *output);
 
-/* Sends one command through the CSRs and waits for it, or else enters S_FINISH. */
+/* Sends one command through the CSRs and waits for it, or else enters S_FINISH. Fails if
+ * anything else has run since the last. */
 NPU_MUST_CHECK enum npu_status npu_step(struct npu_stepper *stepper);
 
 /* ---- Boxes and classes (decode.c) ---- */

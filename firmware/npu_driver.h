@@ -19,6 +19,9 @@ struct npu_settings {
 /* The byte of DRAM with this address. */
 void *npu_memory(uint32_t address);
 
+/* The address of a byte of DRAM. */
+uint32_t npu_address(const void *pointer);
+
 /* The bytes of DRAM from `pointer` on; 0 if it points elsewhere. */
 uint32_t npu_room(const void *pointer);
 
@@ -31,6 +34,23 @@ void npu_read_geometry(struct npu_geometry *geometry);
 void npu_add_counters(struct npu_counters *counters);
 
 bool npu_busy(void);
+NPU_MUST_CHECK enum npu_status npu_check_idle(void);
+
+/* Counts every start, whoever made it. */
+uint32_t npu_starts(void);
+
+/* Keeps hosts from the accelerator and the programs, and fails while one has its turn. Turns nest.
+ * The library takes one for each call and each frame; take a longer one to keep a host that runs
+ * the same program from its input and output buffers. */
+NPU_MUST_CHECK enum npu_status npu_take_turn(void);
+void npu_end_turn(void);
+
+/* For `return npu_end_turn_with(call)`. */
+static inline enum npu_status npu_end_turn_with(enum npu_status status)
+{
+	npu_end_turn();
+	return status;
+}
 
 /* Refuses while the accelerator is busy. The settings hold for any number of runs. */
 NPU_MUST_CHECK enum npu_status npu_configure(const struct npu_settings *settings);
@@ -42,7 +62,7 @@ void npu_start_command(const uint32_t *command);
 /* Waits for the end of the run. Aborts it if even the hardware's cycle limit does not end it. */
 NPU_MUST_CHECK enum npu_status npu_wait_idle(void);
 
-/* Aborts any run, waits for its transfers, and closes the window. */
+/* Aborts any run, waits for its transfers, closes the window, and ends anyone's turn. */
 NPU_MUST_CHECK enum npu_status npu_reset(void);
 
 /* Calls `handler` from the interrupt at the end of each run; NULL ends that.

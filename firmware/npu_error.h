@@ -18,6 +18,12 @@ enum npu_status {
 	NPU_FAULT, /* `found` is an enum npu_fault, `wanted` the index of the command. */
 	NPU_NO_RESPONSE,
 	NPU_CAMERA, /* `subject` is a format for `found` and `wanted`. */
+	NPU_NOT_FOUND,
+	NPU_NO_ROOM,
+	NPU_RESERVED,
+	NPU_OVERWRITTEN,
+	NPU_HOSTS_TURN,
+	NPU_DISTURBED,
 };
 
 struct npu_error {

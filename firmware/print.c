@@ -27,6 +27,12 @@ void npu_explain(char *text, size_t size)
 		[NPU_BUSY] = "the accelerator is busy",
 		[NPU_NOT_STARTED] = "no frame is under way",
 		[NPU_NO_RESPONSE] = "the accelerator does not stop: check its clock and the DRAM",
+		[NPU_NOT_FOUND] = "no program is called %s",
+		[NPU_NO_ROOM] = "the %s needs %u bytes of DRAM in one piece, which are not free",
+		[NPU_RESERVED] = "the program overlaps DRAM that the SoC or the firmware reserves",
+		[NPU_OVERWRITTEN] = "the program has been overwritten or removed: load it again",
+		[NPU_HOSTS_TURN] = "a host is using the accelerator; if it has died, use npu_reset",
+		[NPU_DISTURBED] = "another run has spoilt this frame",
 	};
 	unsigned found = npu_error.found, wanted = npu_error.wanted;
 

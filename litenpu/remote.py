@@ -2,21 +2,23 @@
 
 import socket
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
+from dataclasses import replace
+from functools import partial
 from typing import Self
 
 from litex.tools.litex_client import RemoteClient
 from litex.tools.remote.etherbone import EtherboneIPC
 
+from litenpu.device.address_map import AddressMap
 from litenpu.device.backend import Frame, Mode
-from litenpu.device.link import BURST_WORDS, CSR_CSV, HOST, PORT, AddressMap, Link
+from litenpu.device.link import ANSWER_SECONDS, BURST_WORDS, CSR_CSV, HOST, PORT, Link
 from litenpu.errors import Error
 from litenpu.ir.numbers import Int8
 from litenpu.program import Program
 from litenpu.sequencer import Sequencer
 from litenpu.util.files import PathLike
 
-ANSWER_SECONDS = 10.0
 UDP_WORDS = 16
 """litex_server hands a write on whole, and by default a SoC's Etherbone hangs on a longer one."""
 
@@ -25,15 +27,13 @@ class _Client(RemoteClient):
     """Fails on a dead link, where LiteX's client would return zeros."""
 
     def __init__(self, host: str, port: int, csr_csv: PathLike, timeout: float) -> None:
-        try:
-            super().__init__(host, port, csr_csv=csr_csv)
-        except (KeyError, ValueError, IndexError) as error:
-            raise Error(f"LiteX cannot read {csr_csv}: {error}") from error
+        super().__init__(host, port, csr_csv=csr_csv)
         self._server = f"litex_server at {host}:{port}"
         try:
             self.socket = socket.create_connection((host, port), timeout)
         except (OSError, OverflowError, UnicodeError) as error:
-            raise Error(f"cannot reach {self._server}: {error}") from error
+            hint = "for a board, start `litenpu bridge`"
+            raise Error(f"cannot reach {self._server}: {error}; {hint}") from error
         self.binded = True
         with self._guarded():
             # Otherwise a read that follows a write waits for a delayed acknowledgement.
@@ -79,7 +79,8 @@ class RemoteLink(Link):
         timeout: float = ANSWER_SECONDS,
     ) -> None:
         address_map = AddressMap.load(csr_csv)
-        self._client = _Client(host, port, csr_csv, timeout)
+        self._connect = partial(_Client, host, port, csr_csv, timeout)
+        self._client = self._connect()
         write_words = UDP_WORDS if self._client.over_udp else BURST_WORDS
         super().__init__(self._client, address_map, write_words)
 
@@ -92,6 +93,14 @@ class RemoteLink(Link):
     def close(self) -> None:
         self._client.close()
 
+    def _release(self, word: int) -> None:
+        if self._client.binded:
+            super()._release(word)
+            return
+        # Ctrl-C closes the connection, and the next user should not have to wait for that.
+        with closing(self._connect()) as client:
+            client.write(self._at("owner"), [word])
+
 
 class RemoteBackend:
     """Runs a program with the Python sequencer, and leaves decoding to the host."""
@@ -101,6 +110,9 @@ class RemoteBackend:
     ) -> None:
         self._link = RemoteLink(host, port, csr_csv)
         try:
+            config = self._link.map.tuned(program.config)
+            if config.planned_beat_cycles != program.config.planned_beat_cycles:
+                program = replace(program, config=config)
             self._sequencer = Sequencer(self._link, program)
         except BaseException:
             self.close()

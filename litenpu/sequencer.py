@@ -6,77 +6,15 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from litenpu.bundle import ADDRESS, Bundle
-from litenpu.commands import COMMAND_WORDS, FORMAT_VERSION, Command, Region, decode
+from litenpu.bundle.loaded import Loaded, Overwritten
+from litenpu.commands import COMMAND_WORDS, Command, Region, decode
 from litenpu.device.backend import Frame, Mode
-from litenpu.device.link import Link
 from litenpu.errors import Error
 from litenpu.ir.numbers import Int8
-from litenpu.program import Program
-from litenpu.registers import (
-    COUNTERS,
-    FAULT_MESSAGES,
-    FAULT_OFFSET,
-    TRACE_DEPTH,
-    Control,
-    Fault,
-    Status,
-)
+from litenpu.registers import FAULT_MESSAGES, FAULT_OFFSET, STARTS_BITS, Control, Fault, Status
 
 RUN_SECONDS = 1800.0
 """Allows for a simulated SoC. The hardware's own cycle limit normally ends a stuck run first."""
-
-
-class Loaded:
-    """A program in a SoC's DRAM, where the BIOS commands find it too."""
-
-    def __init__(self, link: Link, program: Program, trusted: bool = False) -> None:
-        if (version := link.get("format_version")) != FORMAT_VERSION:
-            raise Error(f"the SoC takes commands of format {version}, not {FORMAT_VERSION}")
-        program.check_hardware({name: link.get(name) for name in program.config.geometry})
-        self.link, self.program = link, program
-        self.bundle = bundle = Bundle(program, trusted=trusted)
-        if bundle.end > link.map.memory.size:
-            raise Error(
-                f"{program.name} needs {bundle.end:,} bytes of DRAM, "
-                f"and the SoC has {link.map.memory.size:,}"
-            )
-        self.check_idle()
-        link.write(ADDRESS, bundle.image)
-
-    def check_idle(self) -> None:
-        if self.link.get("status") & Status.BUSY:
-            raise Error("the accelerator is busy with another run; wait, or use npu_reset")
-
-    def write_input(self, values: Int8) -> None:
-        place = self.program.schedule.input
-        if values.shape != place.shape:
-            raise Error(f"the input has the shape {values.shape}, not {place.shape}")
-        self.link.write(self.bundle.bases[place.region] + place.offset, place.pack(values))
-
-    def read(self, tensor: str) -> Int8:
-        """An output, or an intermediate tensor that `Program.keep` names."""
-        places = self.program.schedule.outputs
-        if tensor not in places:
-            raise Error(f"{tensor!r} does not reach memory; name it in the program's `keep`")
-        place = places[tensor]
-        address = self.bundle.bases[place.region] + place.offset
-        return place.unpack(self.link.read(address, place.size))
-
-    def outputs(self) -> dict[str, Int8]:
-        return {tensor: self.read(tensor) for tensor in self.program.schedule.outputs}
-
-    def counters(self) -> dict[str, int]:
-        """Of the last run, or the last step."""
-        return {name: self.link.get(name) for name in COUNTERS}
-
-    def trace(self, skipped: int) -> tuple[int, ...]:
-        """The entries that the last run kept."""
-        entries = []
-        for index in range(min(self.link.get("trace_length") - skipped, TRACE_DEPTH)):
-            self.link.set("trace_index", index)
-            entries.append(self.link.get("trace_entry"))
-        return tuple(entries)
 
 
 @dataclass(frozen=True)
@@ -87,54 +25,83 @@ class Step:
     counters: dict[str, int]
 
 
+@dataclass
+class _Run:
+    """What the registers hold, unless someone who does not take turns has been at them."""
+
+    settings: dict[str, int]
+    starts: int
+
+
 class Sequencer(Loaded):
-    """Uploads a program once, and runs it any number of times. The CPU takes no part."""
+    """Runs a program any number of times, beside any others. The CPU takes no part."""
 
     def run(self, values: Int8, mode: Mode = Mode.QUEUE, trace_skip: int | None = None) -> Frame:
-        if mode == Mode.STEP:
-            total: Counter[str] = Counter()
-            for step in self.steps(values):
-                total.update(step.counters)
-            counters = dict(total)
-        else:
-            self._prepare(values)
-            self.link.set("trace_skip", trace_skip or 0)
-            self._execute(Control.START)
-            counters = self.counters()
-        trace = () if trace_skip is None or mode == Mode.STEP else self.trace(trace_skip)
-        return Frame(
-            outputs=self.outputs(), cycles=counters["cycles"], counters=counters, trace=trace
-        )
+        with self.link.turn():
+            try:
+                return self._frame(values, mode, trace_skip)
+            except Overwritten:
+                self.load()
+                return self._frame(values, mode, trace_skip)
 
     def steps(self, values: Int8) -> Iterator[Step]:
-        """Run one command for each item taken."""
-        self._prepare(values)
-        commands = struct.Struct(f"<{COMMAND_WORDS}I")
-        for index, words in enumerate(commands.iter_unpack(self.program.schedule.commands)):
-            self.link.set("command0", *words)
-            self._execute(Control.START | Control.STEP, index)
-            yield Step(decode(commands.pack(*words), self.program.config), self.counters())
+        """Run one command for each item taken. Others may use the SoC between two, but not run."""
+        with self.link.turn():
+            self.load()
+            run = self._prepare(values)
+        for index in range(self.program.schedule.length):
+            with self.link.turn():
+                step = self._step(run, index)
+                if index == self.program.schedule.length - 1:
+                    self.check_unchanged()
+            yield step
 
     def abort(self) -> None:
         self.link.set("control", Control.ABORT)
 
-    def _prepare(self, values: Int8) -> None:
-        self.check_idle()
+    def _frame(self, values: Int8, mode: Mode, trace_skip: int | None) -> Frame:
+        run = self._prepare(values, trace_skip or 0)
+        if mode == Mode.STEP:
+            total: Counter[str] = Counter()
+            for index in range(self.program.schedule.length):
+                total.update(self._step(run, index).counters)
+            counters = dict(total)
+        else:
+            counters = self._execute(run, Control.START)
+        trace = () if trace_skip is None or mode == Mode.STEP else self.trace(trace_skip)
+        outputs = self.outputs()
+        self._check_alone(run)
+        return Frame(outputs=outputs, cycles=counters["cycles"], counters=counters, trace=trace)
+
+    def _prepare(self, values: Int8, trace_skip: int = 0) -> _Run:
+        starts = self.link.get("starts")
         self.write_input(values)
         bundle = self.bundle
         settings = {f"{region.name.lower()}_base": bundle.bases[region] for region in Region}
         settings |= {
             "queue_address": bundle.queue_address,
             "queue_length": self.program.schedule.length,
-            "window_start": bundle.window[0],
-            "window_end": bundle.window[1],
+            "window_start": bundle.queue_address,
+            "window_end": bundle.end,
             "cycle_limit": bundle.cycle_limit,
+            "trace_skip": trace_skip,
         }
         for name, value in settings.items():
             self.link.set(name, value)
+        return _Run(settings, starts)
 
-    def _execute(self, control: int, step: int | None = None) -> None:
+    def _step(self, run: _Run, index: int) -> Step:
+        self._check_alone(run)
+        command = struct.Struct(f"<{COMMAND_WORDS}I")
+        words = command.unpack_from(self.program.schedule.commands, index * command.size)
+        self.link.set("command0", *words)
+        counters = self._execute(run, Control.START | Control.STEP, index)
+        return Step(decode(command.pack(*words), self.program.config), counters)
+
+    def _execute(self, run: _Run, control: Control, step: int | None = None) -> dict[str, int]:
+        """Gives the counters."""
         self.link.set("control", control)
+        run.starts = (run.starts + 1) % (1 << STARTS_BITS)
         deadline = time.monotonic() + RUN_SECONDS
         while (status := self.link.get("status")) & Status.BUSY:
             if time.monotonic() > deadline:
@@ -142,7 +109,18 @@ class Sequencer(Loaded):
                 raise Error(f"the accelerator did not finish within {RUN_SECONDS:.0f} s")
         if not status & Status.DONE:
             raise Error("the accelerator did not start, or the SoC was reset")
+        counters = self.counters()
+        self._check_alone(run)
         if fault := status >> FAULT_OFFSET:
             index = self.link.get("fault_command") if step is None else step
+            self.check_unchanged()
             cause = FAULT_MESSAGES[Fault(fault)] if fault in FAULT_MESSAGES else f"fault {fault}"
             raise Error(f"the accelerator stopped at command {index}: {cause}")
+        return counters
+
+    def _check_alone(self, run: _Run) -> None:
+        if self.link.get_all(run.settings) != run.settings or self.link.get("starts") != run.starts:
+            raise Error(
+                f"the run of {self.program.name} was disturbed: "
+                "by another run, a write to the registers, a reset or a bad link"
+            )

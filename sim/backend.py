@@ -4,10 +4,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from litenpu.bundle import read_report
+from litenpu.bundle.loaded import Loaded
 from litenpu.device.backend import Frame, Mode
 from litenpu.ir.numbers import Int8
 from litenpu.program import Program
-from litenpu.sequencer import Loaded
 from litenpu.sim.simulator import COMMAND_CYCLES, Simulator
 from litenpu.sim.system import System
 from litenpu.util.files import PathLike
@@ -21,10 +21,10 @@ class SimBackend:
         self, program: Program, waveform: PathLike | None = None, system: System | None = None
     ) -> None:
         trace = Path(waveform) if waveform else None
-        self._simulator = Simulator(system or System(program.config), trace)
+        self.simulator = Simulator(system or System(program.config), trace)
         try:
             # Trusted, since no link lies between the host and the DRAM to damage the weights.
-            self._loaded = Loaded(self._simulator.link(), program, trusted=True)
+            self._loaded = Loaded(self.simulator.link(), program, trusted=True)
         except BaseException:
             self.close()
             raise
@@ -41,10 +41,10 @@ class SimBackend:
         loaded.link.set("trace_skip", trace_skip or 0)
         words = ["npu_frame", *["step"] * (mode == Mode.STEP), *["raw"] * (not decode)]
         with step(f"Simulating {loaded.program.name}"):
-            self._simulator.type(" ".join(words), COMMAND_CYCLES + loaded.bundle.cycle_limit)
+            self.simulator.type(" ".join(words), COMMAND_CYCLES + loaded.bundle.cycle_limit)
         report = read_report(loaded.program, loaded.link.read)
         trace = () if trace_skip is None or mode == Mode.STEP else loaded.trace(trace_skip)
         return replace(report, outputs=loaded.outputs(), trace=trace)
 
     def close(self) -> None:
-        self._simulator.close()
+        self.simulator.close()

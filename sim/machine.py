@@ -9,7 +9,7 @@ from ctypes import c_char_p, c_uint64, c_void_p
 from enum import IntEnum
 from pathlib import Path
 
-from litenpu.device.link import AddressMap
+from litenpu.device.address_map import AddressMap
 from litenpu.errors import Error
 from litenpu.sim.build import build
 from litenpu.sim.system import System

@@ -127,3 +127,6 @@ class _DirectLink(Link):
     def write(self, address: int, data: bytes) -> None:
         self._flush_cache()
         self._machine.write(address, data)
+
+    def holds(self, address: int, data: bytes) -> bool:
+        return self.read(address, len(data)) == data

@@ -44,7 +44,8 @@ int main(void)
 	irq_setie(1);
 #endif
 	uart_init();
-	if (run() != NPU_OK)
+	/* For all of it, since a host that runs the same program uses the same buffers. */
+	if (npu_take_turn() != NPU_OK || npu_end_turn_with(run()) != NPU_OK)
 		npu_print_error();
 	puts("Done");
 	return 0;

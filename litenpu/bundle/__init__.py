@@ -14,15 +14,13 @@ from litenpu.bundle.tables import ONE, PIXEL, Tables, head_record
 from litenpu.commands import FORMAT_VERSION, Region
 from litenpu.config import ALIGNMENT
 from litenpu.device.backend import Frame
+from litenpu.device.memory_map import PROGRAMS_ADDRESS, REPORT_ADDRESS
 from litenpu.errors import Error
 from litenpu.ir.numbers import Int8
 from litenpu.program import Program
 from litenpu.registers import COUNTERS
 from litenpu.util.integers import padded, round_up
 from litenpu.vision.heads import Classification, Detection, HeadKind
-
-ADDRESS = layout.BUNDLE_ADDRESS
-"""Where the BIOS looks for a bundle."""
 
 _RESIZES = {
     "stretch": layout.RESIZE_STRETCH,
@@ -42,6 +40,8 @@ _TABLES_OFFSET = round_up(ctypes.sizeof(layout.Header), ALIGNMENT)
 class Bundle:
     """`image` holds the header, tables, commands and weights. The buffers lie behind it.
 
+    The image holds no address, so `address` may be any multiple of `ALIGNMENT`.
+
     The firmware checks all of the image before it starts any DMA. With `trusted` it skips the
     weights, which would take minutes in a simulation: use that only where nothing can damage them.
     """
@@ -58,8 +58,9 @@ class Bundle:
         sizes = [*map(len, parts), header.input_bytes]
         sizes += [layout.OUTPUT_BUFFERS * header.output_bytes, header.scratch_bytes]
         offsets = list(accumulate(sizes, initial=_TABLES_OFFSET))
-        self.end = ADDRESS + offsets.pop()
-        """The first byte that the program leaves alone."""
+        self.address = PROGRAMS_ADDRESS
+        self.size: int = offsets.pop()
+        """With the buffers."""
         if self.end >= 1 << 32:
             raise Error(f"{program.name} needs {self.end:,} bytes of memory; the limit is 4 GiB")
         header.tables, header.commands, header.weights = (
@@ -70,15 +71,29 @@ class Bundle:
         header.checksum = layout.checksum(bytes(header)[layout.SEALED_FROM :])
 
         self.image = b"".join([padded(bytes(header), ALIGNMENT), *parts])
-        self.queue_address: int = ADDRESS + header.commands.offset
-        self.bases: dict[Region, int] = {
-            Region.INPUT: ADDRESS + header.input_buffer,
-            Region.OUTPUT: ADDRESS + header.output_buffers,
-            Region.WEIGHTS: ADDRESS + header.weights.offset,
-            Region.SCRATCH: ADDRESS + header.scratch,
-        }
-        self.window = self.queue_address, self.end
+        self.tag: int = header.checksum
+        """Tells programs apart: it covers the checksums of all other parts."""
         self.cycle_limit: int = header.cycle_limit
+        self._header = header
+
+    @property
+    def end(self) -> int:
+        """The first byte that the program leaves alone."""
+        return self.address + self.size
+
+    @property
+    def queue_address(self) -> int:
+        return self.address + self._header.commands.offset
+
+    @property
+    def bases(self) -> dict[Region, int]:
+        offsets = {
+            Region.INPUT: self._header.input_buffer,
+            Region.OUTPUT: self._header.output_buffers,
+            Region.WEIGHTS: self._header.weights.offset,
+            Region.SCRATCH: self._header.scratch,
+        }
+        return {region: self.address + offset for region, offset in offsets.items()}
 
 
 def read_report(program: Program, read: Callable[[int, int], bytes]) -> Frame:
@@ -87,9 +102,7 @@ def read_report(program: Program, read: Callable[[int, int], bytes]) -> Frame:
     Where the firmware found more boxes than its report holds, the frame has none, so that the
     host decodes them all.
     """
-    report = layout.Report.from_buffer_copy(
-        read(layout.REPORT_ADDRESS, ctypes.sizeof(layout.Report))
-    )
+    report = layout.Report.from_buffer_copy(read(REPORT_ADDRESS, ctypes.sizeof(layout.Report)))
     if report.magic != layout.REPORT_MAGIC:
         raise Error("the firmware left no report of the frame")
     if report.error:

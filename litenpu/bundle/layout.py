@@ -10,18 +10,14 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from litenpu.config import CONFIGS, DEFAULT_CONFIG
+from litenpu.config import GEOMETRY
+from litenpu.device.memory_map import SENSOR_TABLE_ADDRESS as SENSOR_TABLE_ADDRESS
 from litenpu.registers import COUNTERS
-
-SELFTEST_ADDRESS = 0x0E0000
-"""The DRAM below this address is left to the application."""
-REPORT_ADDRESS = 0x0F0000
-SENSOR_TABLE_ADDRESS = 0x0F8000
-BUNDLE_ADDRESS = 0x100000
 
 BUNDLE_MAGIC = int.from_bytes(b"NPUB", "little")
 REPORT_MAGIC = int.from_bytes(b"NPUR", "little")
 SENSOR_TABLE_MAGIC = int.from_bytes(b"NPUT", "little")
+DIRECTORY_MAGIC = int.from_bytes(b"NPUD", "little")
 BUNDLE_VERSION = 3
 """Changes whenever a record below changes."""
 
@@ -44,7 +40,8 @@ SENSOR_TABLE_ENTRIES = 8000
 SENSOR_DELAY = 0xFFFF
 """In place of a register's address: the value is milliseconds to wait."""
 
-GEOMETRY = tuple(CONFIGS[DEFAULT_CONFIG].geometry)
+MAX_PLACES = 32
+MAX_BUFFERS = 8
 
 
 def checksum(data: bytes) -> int:
@@ -134,7 +131,10 @@ Grid = _record(
     _word("row_bytes"),
     _word("stride_x", "Input pixels from cell to cell."),
     _word("stride_y"),
-    _word("logit_gain", "Turns a difference of table entries into 2^-24ths of a halving."),
+    _word(
+        "logit_gain",
+        "For a softmax: an entry d below the greatest weighs 2^-(d * logit_gain / 2^24).",
+    ),
     _word("box", "Offset of 4 * bins channels; 0 for a classifier."),
     _word("objectness", "Offset of one channel; 0 if there is none."),
     _word("classes", "Offset of a channel for each class."),
@@ -148,7 +148,7 @@ Head = _record(
     _word("bins"),
     _word("least_product", "Threshold on objectness * class, with 32 fraction bits."),
     _word("iou_threshold"),
-    _word("halvings", "Offset of the table of 2^(15 - i / 256)."),
+    _word("halvings", "Offset of a softmax's powers of two: entry i is 2^(15 - i / 256)."),
     ("grids", Array, ""),
 )
 
@@ -222,4 +222,22 @@ SensorTable = _record(
         c_uint32 * SENSOR_TABLE_ENTRIES,
         "Address << 16 | mask << 8 | value. Mask 0 is all.",
     ),
+)
+
+Place = _record(
+    "Place",
+    "A part of DRAM that a program or a buffer holds.",
+    _word("address"),
+    _word("bytes", "For a program: its bundle and the buffers behind it."),
+    _word("tag", "The checksum in a program's header, or a buffer's number."),
+    _word("buffer", "1 for a buffer, which never has to make way."),
+)
+
+Directory = _record(
+    "Directory",
+    "The programs in DRAM, the most recently used first, and then the buffers.",
+    _word("magic"),
+    _word("checksum", "Of the places in use."),
+    _word("count"),
+    ("places", Place * MAX_PLACES, ""),
 )

@@ -10,15 +10,15 @@ from pathlib import Path
 import numpy as np
 
 from litenpu import compiler
+from litenpu.bundle.loaded import Loaded
 from litenpu.cli import sim_camera
 from litenpu.cli.flags import DEFAULT_MODEL, add_config
 from litenpu.compiler.options import Options
 from litenpu.config import DEFAULT_CONFIG, Config, get_config
 from litenpu.device.link import CSR_CSV, PORT
-from litenpu.errors import Error
+from litenpu.errors import Error, about
 from litenpu.ir.numbers import Int8
 from litenpu.program import Program, load
-from litenpu.sequencer import Loaded
 from litenpu.session import require_photos
 from litenpu.sim.bridge import LOOPBACK, litex_server
 from litenpu.sim.camera import CameraMachine
@@ -37,8 +37,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--program",
         "--model",
+        action="append",
         metavar="M",
-        help="preload a .npu or a known model, and an input "
+        help="preload a .npu or a known model, and an input; give it again for more "
         f"(default with --image or --camera: {DEFAULT_MODEL})",
     )
     parser.add_argument(
@@ -70,13 +71,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def execute(arguments: argparse.Namespace) -> None:
     sim_camera.check_arguments(arguments)
     show = sim_camera.Show(arguments) if arguments.camera else None
-    model = arguments.program or (DEFAULT_MODEL if show or arguments.image else None)
-    program = _program(model, arguments.config) if model else None
-    if show and program:
-        show.check(program)
-    values = _input(program, arguments.image) if program else None
-    config = get_config(arguments.config or (program.config if program else DEFAULT_CONFIG))
-    if program:
+    models = arguments.program or ([DEFAULT_MODEL] if show or arguments.image else [])
+    programs = _programs(models, arguments.config)
+    if show:
+        show.check(programs[-1])
+    if arguments.image and not any(program.preprocessing for program in programs):
+        require_photos(programs[-1])
+    inputs = [_input(program, arguments.image) for program in programs]
+    config = get_config(arguments.config or (programs[0].config if programs else DEFAULT_CONFIG))
+    for program in programs:
         program.check_hardware(config.geometry)
         _ = program.schedule  # Refuse what cannot run before minutes go into a simulator.
     csr_csv = arguments.csr_csv or (Path(CSR_CSV) if arguments.bridge else None)
@@ -89,9 +92,13 @@ def execute(arguments: argparse.Namespace) -> None:
             bridge, port = running.enter_context(litex_server(arguments.port))
         system = System(config, camera=bool(show))
         simulator = running.enter_context(Simulator(system, arguments.trace))
-        if program and values is not None:
-            loaded = Loaded(simulator.link(), program, trusted=True)
+        residents = []
+        for program, values in zip(programs, inputs, strict=True):
+            residents.append(loaded := Loaded(simulator.link(), program, trusted=True))
             loaded.write_input(values)
+        with about("the programs do not all fit"):
+            for resident in residents:
+                resident.check_unchanged()
         if csr_csv:
             write_atomically(csr_csv, read_bytes(simulator.machine.build.csr_csv))
         if show:
@@ -104,9 +111,14 @@ def execute(arguments: argparse.Namespace) -> None:
         Terminal(simulator.machine, bridge).run(simulator.banner)
 
 
-def _program(model: str, config: Config | None) -> Program:
-    if compiler.is_compiled(model):
-        return load(model)
+def _programs(models: list[str], config: Config | None) -> list[Program]:
+    """Without a `config`, known models are compiled for the hardware of the first `.npu` file."""
+    files = {model: load(model) for model in models if compiler.is_compiled(model)}
+    config = config or next((program.config for program in files.values()), None)
+    return [files.get(model) or _known_model(model, config) for model in models]
+
+
+def _known_model(model: str, config: Config | None) -> Program:
     if Path(model).is_file():
         raise Error(f"{model} is no .npu file; make one with `litenpu compile`")
     return compiler.prepare(model, None, config, Options())
@@ -114,9 +126,8 @@ def _program(model: str, config: Config | None) -> Program:
 
 def _input(program: Program, image: Path | None) -> Int8:
     shape = program.interface.input.map_shape
-    if not (image or program.preprocessing):
+    if not (preprocessing := program.preprocessing):
         return np.random.default_rng(0).integers(-128, 128, shape, np.int8)
-    preprocessing = require_photos(program)
     pixels, _ = images.fit(images.load_image(image or images.sample_photo()), shape, preprocessing)
     return program.quantise(preprocessing.normalise(pixels))
 

@@ -1,70 +1,36 @@
-"""A running SoC's registers and DRAM, by name and by byte, over any of LiteX's bridges."""
+"""A running SoC's registers and DRAM, by name and by byte, over any of LiteX's bridges.
 
-import csv
-import os
+No bridge checks what it carries. So a register is read until two answers agree, and read back after
+a write, and the SoC computes a CRC of all DRAM that was written or read.
+"""
+
+import secrets
 import struct
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import NamedTuple, Protocol, Self
+import time
+import zlib
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from typing import Protocol
 
+from litenpu.device.address_map import AddressMap
+from litenpu.device.turn import Turn
 from litenpu.errors import Error
-from litenpu.util.files import PathLike, read_text
+from litenpu.registers import CRC_WORDS_BITS, Status
 from litenpu.util.integers import ceil_div
 from litenpu.util.progress import track
 
 HOST, PORT, CSR_CSV = "localhost", 1234, "csr.csv"
 """The defaults of LiteX's own tools."""
+ANSWER_SECONDS = 10.0
 BURST_WORDS = 255
 """The most that one Etherbone record or UARTBone command carries."""
-
-
-class Span(NamedTuple):
-    base: int
-    size: int
-
-
-@dataclass(frozen=True)
-class AddressMap:
-    """What LiteX's `csr.csv` says."""
-
-    registers: dict[str, int]
-    regions: dict[str, Span]
-    constants: dict[str, int]
-    """Only those that are numbers."""
-
-    @classmethod
-    def load(cls, path: PathLike) -> Self:
-        if not os.path.exists(path):
-            raise Error(f"there is no {path}; give --csr-csv the one in the SoC's build folder")
-        found = cls({}, {}, {})
-        lines = [line for line in read_text(path).splitlines() if line.strip()[:1] not in "#"]
-        try:
-            for kind, name, value, size, _ in csv.reader(lines):
-                if kind == "csr_register":
-                    found.registers[name] = int(value, 16)
-                elif kind == "memory_region":
-                    found.regions[name] = Span(int(value, 16), int(size))
-                elif kind == "constant" and value.isdecimal():
-                    found.constants[name] = int(value)
-        except (ValueError, csv.Error) as error:
-            raise Error(f"{path} is not a csr.csv of LiteX") from error
-        if "npu_control" not in found.registers or "main_ram" not in found.regions:
-            raise Error(f"{path} describes a SoC without the accelerator and its DRAM")
-        return found
-
-    @property
-    def memory(self) -> Span:
-        return self.regions["main_ram"]
-
-    def register(self, name: str) -> int:
-        if name not in self.registers:
-            raise Error(f"the SoC's csr.csv has no register {name}")
-        return self.registers[name]
-
-    def check_memory(self, address: int, size: int) -> None:
-        end = address + size
-        if not 0 <= address <= end <= self.memory.size:
-            raise Error(f"bytes {address:,} to {end:,} lie outside the DRAM's {self.memory.size:,}")
+CRC_BYTES = 4 << (CRC_WORDS_BITS - 1)
+"""Under one CRC."""
+TRIES = 3
+"""Of a check that a change in the SoC can spoil."""
+CRC_STARTS = 20
+"""Hosts share the CRC unit without taking turns, so a start may be lost to another's."""
+BACK_OFF_MILLISECONDS = 30
 
 
 class Bus(Protocol):
@@ -82,46 +48,153 @@ class Link:
         self._write_words = write_words
         self.bus = bus
         self.map = address_map
+        self._turn = Turn(
+            lambda: self.get("owner"), lambda word: bus.write(self._at("owner"), [word])
+        )
+
+    @contextmanager
+    def turn(self) -> Iterator[None]:
+        """Keep other hosts and the firmware from the accelerator and the programs. It may nest."""
+        if self._turn.held:
+            yield
+            return
+        try:
+            self._turn.take()
+            yield
+            self._turn.renew()
+        finally:
+            word = self._turn.release_word
+            self._turn.forget()
+            with suppress(Error):  # A dead link has been reported, and the turn will lapse.
+                self._release(word)
 
     def get(self, register: str) -> int:
-        return self.bus.read(self.map.register(f"npu_{register}"), 1)[0]
+        return self.get_all([register])[register]
+
+    def get_all(self, registers: Collection[str]) -> dict[str, int]:
+        """In one burst, so they should lie close together."""
+        addresses = {name: self._at(name) for name in registers}
+        first, last = min(addresses.values()), max(addresses.values())
+
+        def sample() -> dict[str, int]:
+            words = self._read_burst(first, (last - first) // 4 + 1)
+            return {name: words[(at - first) // 4] for name, at in addresses.items()}
+
+        values = sample()
+        for _ in range(TRIES):
+            earlier, values = values, sample()
+            if values == earlier:
+                return values
+        if "status" not in registers and self.get("status") & Status.BUSY:
+            return values  # The counters of a run never stand still.
+        raise Error(f"the link is bad: each read of {', '.join(registers)} gives another value")
 
     def set(self, register: str, *words: int) -> None:
         """Further words go to the registers that follow."""
-        for at, burst in self._bursts(self.map.register(f"npu_{register}"), words):
-            self.bus.write(at, burst)
+        for at, burst in self._bursts(self._at(register), words):
+            self._write_burst(at, burst)
+            # A write of 1 clears `ev_pending`, so it does not read back.
+            if register != "ev_pending" and self._read_burst(at, len(burst)) != burst:
+                raise Error(
+                    f"{register} does not read back as written: the link is bad, "
+                    "the value does not fit, or someone else writes there"
+                )
 
     def read(self, address: int, size: int) -> bytes:
         self.map.check_memory(address, size)
         self._flush_cache()
         skipped = address % 4
-        words = self._read_words(address - skipped, ceil_div(skipped + size, 4))
-        return struct.pack(f"<{len(words)}I", *words)[skipped : skipped + size]
+        start, count = address - skipped, ceil_div(skipped + size, 4)
+        words = [
+            word
+            for first in track(range(0, count, BURST_WORDS), "Downloading")
+            for word in self._read_burst(
+                self.map.memory.base + start + 4 * first, min(BURST_WORDS, count - first)
+            )
+        ]
+        data = struct.pack(f"<{count}I", *words)
+        if not self.holds(start, data):
+            raise Error(
+                f"the bytes read at {address:#x} fail their CRC: "
+                "the link is bad, or they changed meanwhile"
+            )
+        return data[skipped : skipped + size]
 
     def write(self, address: int, data: bytes) -> None:
         self.map.check_memory(address, len(data))
         if address % 4 or len(data) % 4:
             raise Error(f"a bridge writes whole words, not {len(data)} bytes at {address:#x}")
         words = [word for (word,) in struct.iter_unpack("<I", data)]
+        arrived = True
         for at, burst in track(self._bursts(self.map.memory.base + address, words), "Uploading"):
-            self.bus.write(at, burst)
+            self._write_burst(at, burst)
             # Writes get no answer, so this keeps the pace, and notices a dead link.
-            if self.bus.read(at, 1) != burst[:1]:
-                raise Error(f"the DRAM at {at:#x} does not keep data; has the BIOS initialised it?")
+            if not (arrived := self._read_burst(at, 1) == burst[:1]):
+                break
         self._flush_cache()
+        if not (arrived and self.holds(address, data)):
+            raise Error(
+                f"the bytes written at {address:#x} did not arrive whole: "
+                "the link is bad, or the BIOS has not initialised the DRAM"
+            )
+
+    def holds(self, address: int, data: bytes) -> bool:
+        """Whether DRAM holds these whole words. They do not cross the link."""
+        self.map.check_memory(address, len(data))
+        for offset in range(0, len(data), CRC_BYTES):
+            piece = data[offset : offset + CRC_BYTES]
+            results = (self._crc(address + offset, len(piece)) for _ in range(TRIES))
+            if not any(crc == zlib.crc32(piece, seed) for seed, crc in results):
+                return False
+        return True
+
+    def _at(self, register: str) -> int:
+        return self.map.register(f"npu_{register}")
+
+    def _release(self, word: int) -> None:
+        self.bus.write(self._at("owner"), [word])
 
     def _bursts(self, address: int, words: Sequence[int]) -> list[tuple[int, list[int]]]:
         starts = range(0, len(words), self._write_words)
         return [(address + 4 * at, list(words[at : at + self._write_words])) for at in starts]
 
-    def _read_words(self, address: int, count: int) -> Sequence[int]:
-        start = self.map.memory.base + address
-        return [
-            word
-            for first in track(range(0, count, BURST_WORDS), "Downloading")
-            for word in self.bus.read(start + 4 * first, min(BURST_WORDS, count - first))
-        ]
+    def _read_burst(self, address: int, count: int) -> list[int]:
+        self._turn.keep_alive()
+        return self.bus.read(address, count)
+
+    def _write_burst(self, address: int, words: list[int]) -> None:
+        self._turn.keep_alive()  # A host that was suspended may have lost its turn.
+        self.bus.write(address, words)
+
+    def _crc(self, address: int, size: int) -> tuple[int, int]:
+        """A seed, and the CRC from it. The seed is fresh, so that no old result passes for new."""
+        for _ in range(CRC_STARTS):
+            seed = secrets.randbits(32)
+            _, before = self._finished_crc()
+            self._write_burst(self._at("crc_address"), [address, size // 4, seed])
+            reached, crc = self._finished_crc()
+            if crc != before and (address + size - reached) % self.map.memory.size == 0:
+                return seed, crc
+            time.sleep(secrets.randbelow(BACK_OFF_MILLISECONDS) / 1000)
+        raise Error("the link is bad, or the csr.csv is another SoC's: no CRC comes back")
+
+    def _finished_crc(self) -> tuple[int, int]:
+        """The address that it reached, and its value."""
+        seen: set[int] = set()
+        while True:
+            busy, reached, _, crc = self._read_burst(self._at("crc_busy"), 4)
+            if not busy:
+                return reached, crc
+            if reached not in seen:
+                seen.add(reached)
+                deadline = time.monotonic() + ANSWER_SECONDS
+            if busy > 1 and self.get("crc_busy") > 1:
+                raise Error("the link is bad, or the csr.csv is another SoC's: crc_busy is no bit")
+            if time.monotonic() > deadline:
+                raise Error("the SoC's DRAM does not answer")
 
     def _flush_cache(self) -> None:
         """The accelerator bypasses the L2 cache. Filling that from address 0 evicts all else."""
-        self._read_words(0, self.map.constants.get("config_l2_size", 0) // 4)
+        size = self.map.constants.get("config_l2_size", 0)
+        for address in range(0, size, CRC_BYTES):
+            self._crc(address, min(CRC_BYTES, size - address))

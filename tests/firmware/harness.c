@@ -55,7 +55,7 @@ int main(int count, char **arguments)
 		if (posix_memalign(&memory, NPU_ALIGNMENT, size) ||
 		    fread(memory, 1, size, stdin) != size)
 			return 1;
-		if (npu_load(&program, memory) == NPU_OK) {
+		if (npu_check(&program, memory) == NPU_OK) {
 			npu_decode(&program, npu_output_buffer(&program, 0), &results);
 			npu_print_results(&program, &results);
 			report.count = results.count;

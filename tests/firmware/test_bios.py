@@ -8,12 +8,14 @@ import numpy as np
 import pytest
 
 import litenpu
-from litenpu.bundle import ADDRESS, Bundle, layout, output_checksum, read_report
+from litenpu.bundle import Bundle, layout, output_checksum, read_report
+from litenpu.bundle.loaded import Loaded
 from litenpu.commands import COMMAND_BYTES, Opcode, encode
 from litenpu.config import CONFIGS
+from litenpu.device.memory_map import PROGRAMS_ADDRESS, SELFTEST_ADDRESS
 from litenpu.firmware.selftest import selftest
 from litenpu.ir.reference import evaluate
-from litenpu.sequencer import Loaded
+from litenpu.registers import Control
 from litenpu.sim.machine import Line
 from litenpu.sim.simulator import Simulator
 from litenpu.vision import decoding, images
@@ -152,7 +154,8 @@ def test_soak_notices_frames_that_write_nothing(soc, tiny):
 @pytest.mark.parametrize("part", ["tables", "commands", "weights"])
 def test_a_flipped_bit_is_refused_before_any_dma(soc, tiny, part):
     loaded, _ = upload(soc, tiny)
-    at = ADDRESS + getattr(layout.Header.from_buffer_copy(loaded.bundle.image), part).offset + 9
+    section = getattr(layout.Header.from_buffer_copy(loaded.bundle.image), part)
+    at = loaded.bundle.address + section.offset + 9
     soc.write(at, bytes([soc.read(at, 1)[0] ^ 0x10]))
     for line in ("npu_run", "npu_step", "npu_soak"):
         assert f"the checksum of its {part} is" in soc.type(line)
@@ -163,7 +166,7 @@ def test_a_flipped_bit_is_refused_before_any_dma(soc, tiny, part):
 
 
 def test_a_program_for_other_hardware_is_refused(soc, tiny):
-    soc.write(ADDRESS, Bundle(replace(tiny, config=CONFIGS["xc7z045"])).image)
+    soc.write(PROGRAMS_ADDRESS, Bundle(replace(tiny, config=CONFIGS["xc7z045"])).image)
     assert "for other hardware: its pixels is 6, not 2" in soc.type("npu_run")
 
 
@@ -207,15 +210,29 @@ def test_the_selftest_passes(name):
         assert soc.type("npu_selftest").strip() == "PASS"
 
 
+def test_the_selftest_leaves_the_registers_as_it_found_them(soc):
+    link = soc.link()
+    names = [name[4:] for name in link.map.registers if name.startswith("npu_")]
+    writable = names[names.index("queue_address") : names.index("trace_index") + 1]
+    writable += [name for name in names if name.startswith("command")]
+    wanted = {name: 64 + 3 * index for index, name in enumerate(writable)}
+    for extra in ({"control": 0, "ev_enable": 1}, {"control": Control.STEP, "ev_enable": 0}):
+        for name, value in (wanted | extra).items():
+            link.set(name, value)
+        assert soc.type("npu_selftest").strip() == "PASS"
+        after = wanted | extra | {"ev_pending": 0, "owner": 0}
+        assert link.get_all(after) == after
+
+
 def test_the_selftest_fails_on_a_wrong_answer(soc):
     """A weight in DRAM changes between the BIOS's copy and its run."""
     test = selftest(SMALL)
     soc.machine.send(Line.CONSOLE, b"npu_selftest\n")
     for _ in range(10_000):
-        if soc.read(layout.SELFTEST_ADDRESS, len(test.image)) == test.image:
+        if soc.read(SELFTEST_ADDRESS, len(test.image)) == test.image:
             break
         soc.machine.run(50)
-    soc.write(layout.SELFTEST_ADDRESS + len(test.image) - 65, b"\0")
+    soc.write(SELFTEST_ADDRESS + len(test.image) - 65, b"\0")
     soc.machine.run(200_000)
     assert re.search(rb"pixel \d, channel 7 is .*\s+FAIL", soc.machine.receive(Line.CONSOLE))
 

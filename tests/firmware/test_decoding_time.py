@@ -9,8 +9,8 @@ from PIL import Image
 
 import litenpu
 from litenpu.bundle import read_report
+from litenpu.bundle.loaded import Loaded
 from litenpu.clocks import SYS_CLK_FREQ
-from litenpu.sequencer import Loaded
 from litenpu.sim.simulator import Simulator
 from litenpu.sim.system import System
 from litenpu.vision import images

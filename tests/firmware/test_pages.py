@@ -4,12 +4,15 @@ import re
 import subprocess
 
 import numpy as np
+import pytest
 
-from litenpu.bundle import ADDRESS
+from litenpu.bundle.loaded import Loaded
+from litenpu.device.memory_map import PROGRAMS_ADDRESS
 from litenpu.firmware.manual import reference
 from litenpu.vision.heads import HeadKind
 from support.application import run_application
 from support.head_programs import head_program, memory_with
+from support.socs import tiny_program
 from support.tutorial import PAGE, sending_lines
 from support.user import ROOT, SCRIPT, blocks
 
@@ -37,7 +40,7 @@ def test_the_firmware_pages_c_is_real(soc, tmp_path):
     program, stored = head_program(HeadKind.NONE, np.random.default_rng(0))
     stored["logits"][0, 0, 0] = 127
     value = program.dequantise(stored)["logits"][0, 0, 0]
-    soc.write(ADDRESS, bytes(memory_with(program, stored)))
+    soc.write(PROGRAMS_ADDRESS, bytes(memory_with(program, stored)))
     (tmp_path / "main.c").write_text(main + hook)
     assert f"[{value:.0f}, 0, 0, 0]" in run_application(soc, tmp_path, tmp_path / "main.c")
 
@@ -58,3 +61,13 @@ def test_the_tutorial_prints_what_its_page_shows(tmp_path):
     shown, page = replay(PAGE, tmp_path)
     assert set(re.findall(r"litex> (\w+)", page)) == {"mem_write", "mem_read"}
     assert shown.split() == page.split()
+
+
+@pytest.mark.parametrize("before", ["npu_selftest", "npu_run"])
+def test_the_tutorial_works_after_other_commands(soc, before):
+    Loaded(soc.link(), tiny_program())
+    assert re.search("PASS|cycles", soc.type(before))
+    for line, wanted in re.findall(
+        r"litex> (.*)\n((?:[M0].*\n)*)", "".join(blocks(PAGE, "console"))
+    ):
+        assert soc.type(line).split() == wanted.split(), line

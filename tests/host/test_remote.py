@@ -7,7 +7,12 @@ import threading
 import pytest
 from liteeth.frontend.etherbone import LiteEthEtherboneRecordReceiver
 from litex.soc.integration.soc import LiteXSoC
-from litex.tools.remote.etherbone import EtherboneIPC, EtherbonePacket
+from litex.tools.remote.etherbone import (
+    EtherboneIPC,
+    EtherbonePacket,
+    EtherboneRecord,
+    EtherboneWrites,
+)
 from migen import run_simulation
 
 from litenpu.remote import UDP_WORDS, RemoteLink
@@ -45,8 +50,15 @@ def test_a_long_write_goes_over_udp_in_short_ones(tmp_path):
             connection.sendall(b"CommUDP")
             while data := EtherboneIPC().receive_packet(connection, 4):
                 (packet := EtherbonePacket(32, data)).decode()
-                writes = packet.records[0].writes
-                received.append((writes.base_addr, writes.get_datas()))
+                if (writes := packet.records[0].writes) is not None:
+                    received.append((writes.base_addr, writes.get_datas()))
+                else:  # The link reads back what it wrote.
+                    record = EtherboneRecord(4)
+                    record.writes = EtherboneWrites(addr_size=4, datas=received[-1][1])
+                    record.wcount = len(record.writes)
+                    (answer := EtherbonePacket(32)).records = [record]
+                    answer.encode()
+                    connection.sendall(answer.bytes)
 
     received, words = [], list(range(UDP_WORDS + 3))
     (tmp_path / "csr.csv").write_text(CSR_CSV)

@@ -5,7 +5,6 @@ from dataclasses import replace
 
 import pytest
 
-from litenpu.bundle import ADDRESS
 from litenpu.commands import COMMAND_BYTES, Convolve
 from litenpu.config import CONFIGS
 from litenpu.device.backend import Mode
@@ -75,12 +74,13 @@ def test_the_sequencer_steps_only_as_far_as_asked(soc):
 
 def test_a_fault_is_named_and_the_next_run_works(soc):
     program = tiny_program()
-    sequencer = Sequencer(soc.link(), program)
-    soc.write(sequencer.bundle.queue_address + COMMAND_BYTES, b"\xff")
+    commands = bytearray(program.schedule.commands)
+    commands[COMMAND_BYTES] = 0xFF
+    faulty = replace(program)
+    vars(faulty)["schedule"] = replace(program.schedule, commands=bytes(commands))
     with pytest.raises(Error, match="command 1: unknown command"):
-        sequencer.run(noise(program, 0))
-    soc.write(ADDRESS, sequencer.bundle.image)
-    assert_exact(program, noise(program, 0), sequencer.run(noise(program, 0)))
+        Sequencer(soc.link(), faulty).run(noise(program, 0))
+    assert_exact(program, noise(program, 0), Sequencer(soc.link(), program).run(noise(program, 0)))
 
 
 def test_a_busy_accelerator_is_left_alone(soc):

@@ -84,7 +84,9 @@ def test_a_terminal_takes_keys_and_pasted_lines():
 
 
 def test_a_waveform_is_written(tmp_path):
+    (tmp_path / "sim.fst").touch(0o600)
     assert piped(b"", "--trace", cwd=tmp_path).returncode == 0
+    assert (tmp_path / "sim.fst").stat().st_mode & 0o777 == 0o600
     assert (tmp_path / "sim.fst").stat().st_size > 100_000
     assert b"must end in .fst" in piped(b"", "--trace", "model.npu", cwd=tmp_path).stderr
 
@@ -177,12 +179,13 @@ def test_a_silent_server_is_an_error_and_not_zeros(csr_csv):
 
 
 def test_an_absent_server_and_a_wrong_map_are_named(csr_csv, tmp_path):
+    foreign = csr_csv.read_text().replace("npu_", "gpu_")
     with socket.socket() as unused:
         unused.bind(("127.0.0.1", 0))
         port = unused.getsockname()[1]
         with pytest.raises(Error, match="cannot reach litex_server"):
             RemoteLink("127.0.0.1", port, csr_csv)
-        for text, message in [("a,b\n", "is not a csr"), ("", "without the accelerator")]:
+        for text, message in [("a,b\n", "is not a csr"), (foreign, "without the accelerator")]:
             (tmp_path / "other.csv").write_text(text)
             with pytest.raises(Error, match=message):
                 RemoteLink("127.0.0.1", port, tmp_path / "other.csv")

@@ -3,9 +3,14 @@
 import pytest
 from litedram.modules import MT48LC16M16
 from litedram.phy.model import SDRAMPHYModel
+from litex.soc.cores.video import video_data_layout
 from litex.soc.integration.builder import Builder
+from litex.soc.integration.soc import SoCRegion
 from litex.soc.integration.soc_core import SoCCore
+from litex.soc.interconnect import stream
 
+from litenpu.bundle.directory import DIRECTORY_BYTES, Directory
+from litenpu.device.address_map import AddressMap
 from litenpu.errors import Error
 from litenpu.sim.soc import Clocks, Platform
 from litenpu.soc.npu import add_npu
@@ -74,3 +79,29 @@ def test_a_big_endian_cpu_is_refused():
     soc.cpu.endianness = "big"
     with pytest.raises(Error, match="little-endian"):
         add_npu(soc, "small")
+
+
+@pytest.mark.parametrize(("placed", "end"), [(None, 0x1400000), (0x40400000, 0x52C000)])
+def test_programs_keep_clear_of_litexs_framebuffer(tmp_path, placed, end):
+    soc = plain_soc()
+    add_npu(soc, "small")
+    soc.mem_map = soc.mem_map | {"video_framebuffer": placed}
+    soc.add_video_framebuffer(phy=stream.Endpoint(video_data_layout), timings="640x480@60Hz")
+    Builder(soc, output_dir=tmp_path, compile_software=False).build()
+    soc_map = AddressMap.load(tmp_path / "csr.csv")
+    directory = Directory(bytes(DIRECTORY_BYTES), soc_map.memory.size, soc_map.reserved)
+    assert directory.find_room(11 << 20) == end
+    header = (tmp_path / "software/include/generated/npu_reserved.h").read_text()
+    assert all(f"X({base:#x}, {size:#x})" in header for base, size in soc_map.reserved)
+
+
+@pytest.mark.parametrize("taker", ["mailbox", "the BIOS's memory test"])
+def test_a_soc_that_uses_the_firmwares_dram_is_refused(tmp_path, taker):
+    soc = plain_soc()
+    add_npu(soc, "small")
+    if taker == "mailbox":
+        soc.bus.add_region(taker, SoCRegion(origin=0x40220000, size=0x1000, linker=True))
+    else:
+        soc.add_constant("MEMTEST_DATA_SIZE", 4 << 20)
+    with pytest.raises(Error, match=f"the firmware needs .* and {taker} takes"):
+        Builder(soc, output_dir=tmp_path, compile_software=False).build()

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from litenpu.bundle import ADDRESS, Bundle
+from litenpu.bundle import Bundle
 from litenpu.commands import Region
 from litenpu.ir.int8_graph import Graph, Tensor
 from litenpu.ir.model_io import Interface
@@ -85,8 +85,8 @@ def without_commands(program):
 def memory_with(program, stored):
     """The bundle and its buffers, with `stored` in the first output buffer."""
     bundle = Bundle(program)
-    memory = bytearray(bundle.image.ljust(bundle.end - ADDRESS, b"\0"))
+    memory = bytearray(bundle.image.ljust(bundle.size, b"\0"))
     for name, place in program.schedule.outputs.items():
-        start = bundle.bases[Region.OUTPUT] - ADDRESS + place.offset
+        start = bundle.bases[Region.OUTPUT] - bundle.address + place.offset
         memory[start : start + place.size] = place.pack(stored[name])
     return memory

@@ -39,6 +39,14 @@ def tiny_program(config=SMALL):
     return sketch.program("tiny", config)
 
 
+@cache
+def other_program():
+    """One that is not `tiny_program`, with the same input."""
+    sketch = Sketch((5, 7, 9))
+    sketch.conv(6, kernel=3)
+    return sketch.program("other", SMALL)
+
+
 def noise(program, seed):
     shape = program.interface.input.map_shape
     return np.random.default_rng(seed).integers(-128, 128, shape, np.int8)

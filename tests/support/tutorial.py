@@ -7,7 +7,7 @@ tests/, prints the lines that send each command.
 import struct
 
 from litenpu import commands
-from litenpu.device.link import AddressMap
+from litenpu.device.address_map import AddressMap
 from litenpu.sim.build import build
 from litenpu.sim.system import System
 from support.socs import SMALL
