@@ -1,192 +1,162 @@
 """The whole accelerator: joins its two clock domains."""
 
 from functools import cache
-from typing import Any
 
 from litex.gen import LiteXModule
-from litex.gen.genlib.misc import WaitTimer
-from migen import ClockDomainsRenamer, If, Module, Mux, ResetInserter, Signal
-from migen.genlib.cdc import MultiReg
+from migen import ClockDomainsRenamer, ResetInserter, Signal
 
 from litenpu.commands import Unit
 from litenpu.config import Config
 from litenpu.cores.control.command_fetch import COUNT_BITS, QUEUE_COMMANDS, CommandFetch
-from litenpu.cores.control.counters import Counter, Trace
-from litenpu.cores.control.ports import INDEX_BITS, WORD_BITS, WORDS, Ports
+from litenpu.cores.control.counters import Counter
+from litenpu.cores.control.monitor import Monitor
+from litenpu.cores.control.ports import WORD_BITS, WORDS, Ports
 from litenpu.cores.control.supervisor import Supervisor
-from litenpu.cores.dma.load import CREDIT_BITS, DATA_LATENCY, QUEUE_BEATS
+from litenpu.cores.dma.load import HEAD_LATENCY
 from litenpu.cores.dma.memory_port import MemoryPort
+from litenpu.cores.dma.transfer import CREDIT_BITS, QUEUE_BEATS
 from litenpu.cores.lib import block
-from litenpu.cores.lib.crossing import Crossing, Side, Tally
-from litenpu.cores.lib.pipeline import Pipeline, Value, any_of
+from litenpu.cores.lib.crossing import Crossing, Side, StreamCrossing, Tally, synchronised
+from litenpu.cores.lib.pipeline import Pipeline, signals
 from litenpu.cores.units import Units
 from litenpu.registers import TRACE_DEPTH, Fault
 
-FLUSH_CYCLES = 127
-"""Longer than any pipeline, whose valid bits have no reset."""
-DEADLOCK_CYCLES = 1023
-"""Longer than a finished command takes to make room for another."""
-
-
-class Monitor(Pipeline):
-    """Follows a run in the accelerator's clock: when to clear, the counters and the watchdogs."""
-
-    def __init__(self, enable: Signal) -> None:
-        self.enable = enable
-        self.restart = self.register(enable & ~self.register(enable))
-        # Late enough for the crossings to have seen the other side's cleared counts.
-        self.clear = Signal(reset=1)
-        stopped = self.wire(~(enable & self.register(enable)))
-        self.sync += self.clear.eq(stopped)
-        (self.clear_units,) = block.copies(self, stopped, 1)
-        self.flush = WaitTimer(FLUSH_CYCLES)
-        self.flushed = Signal()
-        self.comb += self.flush.wait.eq(~enable)
-        self.sync += self.flushed.eq(self.flush.done & ~enable)
-
-    def watch(self, units: Units, fetch_idle: Signal, cycle_limit: Signal, skip: Signal) -> None:
-        waits = units.queues[Unit.COMPUTE].waits
-        events = {
-            "cycles": self.enable,
-            "array_cycles": units.engine.tap_valid,
-            "load_wait": waits[Unit.LOAD],
-            "store_wait": waits[Unit.STORE] & ~waits[Unit.LOAD],
-        }
-        # Restarting takes the first cycle, so every event is counted one later.
-        self.counters = {n: Counter(self.register(e), self.restart) for n, e in events.items()}
-        self.submodules += list(self.counters.values())
-        cycles = self.counters["cycles"].value
-        busy = [queue.busy for queue in units.queues]
-        self.trace = Trace(busy, cycles, self.restart, skip)
-
-        blocked = [self.register(any_of(queue.waits)) for queue in units.queues]
-        self.stuck = WaitTimer(DEADLOCK_CYCLES)
-        self.comb += self.stuck.wait.eq(self.register(fetch_idle & any_of(blocked) & ~any_of(busy)))
-        limit = self.register(cycle_limit)
-        expired = self.register(cycles == limit) & self.register(limit != 0)
-        self.timeout, self.deadlock = Signal(), Signal()
-        self.sync += [
-            self.timeout.eq((self.timeout | expired & ~self.delay(self.clear, 3)) & ~self.clear),
-            self.deadlock.eq(self.stuck.done),
-        ]
-        oldest = units.queues[0].oldest
-        for stage, queue in enumerate(units.queues[1:]):
-            other = queue.oldest
-            for _ in range(2 * stage):  # With a reset: a shift-register LUT would be too slow.
-                earlier, other = other, Signal(len(other))
-                self.sync += other.eq(earlier)
-            older = self.register(other < oldest)
-            oldest = self.register(Mux(older, self.register(other), self.register(oldest)))
-        self.oldest = Signal(INDEX_BITS, reset_less=True)
-        self.sync += If(self.restart, self.oldest.eq(0)).Elif(
-            self.enable & ~oldest[-1], self.oldest.eq(oldest)
-        )
-
 
 class Core(Pipeline):
-    """Fetch, supervision and the memory window run in "sys"; the units run in "npu".
+    """Supervision, command fetch and the memory port run in "sys"; the units run in "npu".
 
-    Between them pass Gray-coded counts, single levels, and values that stand still while the other
-    side uses them.
+    The clock-domain crossings carry Gray-coded counts, single levels, and values that stand still
+    while the other side uses them. All ports are in "sys", and `Ports` describes them.
+
+    Ports:
+      in   ports.control       Record               any     `CONTROL`.
+      out  ports.status        Record               any     `STATUS`.
+      out  ports.read_address  address_bits         stream
+      in   ports.read_data     beat                 stream
+      out  ports.write         address_bits + beat  stream
+      in   ports.written       1                    any
     """
 
     def __init__(self, config: Config) -> None:
         self.ports = ports = Ports(config)
-        flushed = Signal()
-        self.supervisor = supervisor = Supervisor(ports, flushed)
+
+        # # #
+
+        self.supervisor = supervisor = Supervisor(ports.control, ports.status)
         settings = supervisor.settings
-        self.monitor = monitor = _in_npu(Monitor(self._level(supervisor.enable, "npu")))
-        self.comb += flushed.eq(self._level(monitor.flushed, "sys"))
-        system = Side("sys", supervisor.clear)
-
-        def npu() -> Side:
-            return Side("npu", monitor.clear)
-
-        finished = [Signal(COUNT_BITS) for _ in Unit]
-        self.fetch = fetch = ResetInserter()(
-            CommandFetch(config, settings, ports.control.command_word, finished)
-        )
+        finished = signals(len(Unit), COUNT_BITS)
+        fetch = CommandFetch(config, settings, ports.control.command_word, finished)
+        self.fetch = ResetInserter()(fetch)
         self.memory = memory = MemoryPort(config, ports, settings, supervisor.running, fetch.index)
-        commands = [Crossing(WORD_BITS, QUEUE_COMMANDS * WORDS, system, npu()) for _ in Unit]
-        self.submodules += commands
-        self.load_requests = Crossing(len(memory.load.payload), QUEUE_BEATS, npu(), system)
-        self.load_data = Crossing(8 * config.beat_bytes, QUEUE_BEATS, system, npu(), DATA_LATENCY)
-        self.stores = Crossing(len(memory.store.payload), QUEUE_BEATS, npu(), system)
-        self.written = Tally(ports.written, CREDIT_BITS, system, npu())
-        units = Units(
-            config, commands, self.load_requests, self.load_data, self.stores, self.written.seen
+
+        units = ResetInserter(["sys"])(Units(config))
+        monitor = Monitor(
+            enable=synchronised(self, supervisor.enable, "npu"),
+            fetch_idle=synchronised(self, fetch.idle, "npu"),
+            cycle_limit=settings.cycle_limit,
+            trace_skip=settings.trace_skip,
+            tap_valid=units.tap_valid,
+            progress=units.progress,
         )
-        self.units = _in_npu(ResetInserter(["sys"])(units))
-        monitor.watch(
-            units, self._level(fetch.idle, "npu"), settings.cycle_limit, settings.trace_skip
-        )
+        self.units = ClockDomainsRenamer("npu")(units)
+        self.monitor = ClockDomainsRenamer("npu")(monitor)
 
         self.comb += [
             units.reset_sys.eq(monitor.clear_units),
             fetch.reset.eq(~supervisor.running),
-            ports.status.command_index.eq(fetch.stepped),
+            ports.status.command_index.eq(fetch.step_index),
             fetch.address.connect(memory.fetch_address),
             memory.fetch_data.connect(fetch.data),
-            self.load_data.push.eq(memory.load_valid),
-            self.load_data.data.eq(ports.read_data.data),
         ]
-        for crossing, sink in ((self.load_requests, memory.load), (self.stores, memory.store)):
+        system, npu = Side("sys", supervisor.clear), Side("npu", monitor.clear)
+        self._cross_commands(system, npu, finished)
+        self._cross_beats(system, npu)
+        self._supervise()
+        self._report()
+
+    def _cross_commands(self, system: Side, npu: Side, finished: list[Signal]) -> None:
+        fetch, units = self.fetch, self.units
+        for unit in Unit:
+            commands = Crossing(WORD_BITS, QUEUE_COMMANDS * WORDS, system, npu)
+            tally = Tally(units.done[unit], COUNT_BITS, npu, system)
+            self.submodules += commands, tally
             self.comb += [
-                sink.valid.eq(crossing.as_stream(sink.ready)),
-                sink.payload.raw_bits().eq(crossing.head),
-            ]
-        for unit, crossing in zip(Unit, commands, strict=True):
-            tally = Tally(units.queues[unit].done, COUNT_BITS, npu(), system)
-            self.submodules += tally
-            self.comb += [
-                crossing.push.eq(fetch.push[unit]),
-                crossing.data.eq(fetch.word),
+                commands.push.eq(fetch.push[unit]),
+                commands.data.eq(fetch.word),
+                commands.pop.eq(units.command_pop[unit]),
+                units.command_readable[unit].eq(commands.readable),
+                units.command_head[unit].eq(commands.head),
                 finished[unit].eq(tally.seen),
             ]
 
-        aborted = Signal()
-        self.sync += aborted.eq(ports.status.busy & (aborted | ports.control.abort))
-        faults = {
-            Fault.UNKNOWN_COMMAND: (fetch.unknown, fetch.index),
-            Fault.READ_OUTSIDE: (memory.reads.outside, memory.reads.index),
-            Fault.WRITE_OUTSIDE: (memory.writes.outside, memory.writes.index),
-            Fault.DEADLOCK: (self._level(monitor.deadlock, "sys"), None),
-            Fault.TIMEOUT: (self._level(monitor.timeout, "sys"), None),
-            Fault.ABORTED: (aborted, None),
-        }
-        supervisor.watch(fetch.complete, memory.quiet, faults, monitor.oldest)
-        self._report()
+    def _cross_beats(self, system: Side, npu: Side) -> None:
+        ports, memory, units = self.ports, self.memory, self.units
+        self.loads = StreamCrossing(len(units.load), QUEUE_BEATS, npu, system)
+        self.stores = StreamCrossing(len(units.store), QUEUE_BEATS, npu, system)
+        for push, request, crossing, sink in (
+            (units.load_push, units.load, self.loads, memory.load),
+            (units.store_push, units.store, self.stores, memory.store),
+        ):
+            self.comb += [
+                crossing.push.eq(push),
+                crossing.data.eq(request.raw_bits()),
+                crossing.source.connect(sink, keep={"valid", "ready"}),
+                sink.payload.raw_bits().eq(crossing.source.data),
+            ]
+        self.beats = Crossing(len(units.beat_head), QUEUE_BEATS, system, npu, HEAD_LATENCY)
+        self.written = Tally(ports.written, CREDIT_BITS, system, npu)
+        self.comb += [
+            self.beats.push.eq(memory.load_valid),
+            self.beats.data.eq(ports.read_data.data),
+            self.beats.pop.eq(units.beat_pop),
+            units.beat_readable.eq(self.beats.readable),
+            units.beat_head.eq(self.beats.head),
+            units.written.eq(self.written.seen),
+        ]
+
+    def _supervise(self) -> None:
+        supervisor, fetch, memory, monitor = self.supervisor, self.fetch, self.memory, self.monitor
+        raised, culprits = supervisor.raised, supervisor.culprits
+        aborted = Signal()  # Held, since the pulse may come before the run has begun.
+        self.sync += aborted.eq(self.ports.status.busy & (aborted | self.ports.control.abort))
+        self.comb += [
+            supervisor.flushed.eq(synchronised(self, monitor.flushed, "sys")),
+            supervisor.complete.eq(fetch.complete),
+            supervisor.quiet.eq(memory.quiet),
+            supervisor.oldest.eq(monitor.oldest),
+            raised[Fault.UNKNOWN_COMMAND].eq(fetch.unknown),
+            culprits[Fault.UNKNOWN_COMMAND].eq(fetch.index),
+            raised[Fault.READ_OUTSIDE].eq(memory.reads.outside),
+            culprits[Fault.READ_OUTSIDE].eq(memory.reads.index),
+            raised[Fault.WRITE_OUTSIDE].eq(memory.writes.outside),
+            culprits[Fault.WRITE_OUTSIDE].eq(memory.writes.index),
+            raised[Fault.DEADLOCK].eq(synchronised(self, monitor.deadlock, "sys")),
+            raised[Fault.TIMEOUT].eq(synchronised(self, monitor.timeout, "sys")),
+            raised[Fault.ABORTED].eq(aborted),
+        ]
 
     def _report(self) -> None:
-        ports, status, trace = self.ports, self.ports.status, self.monitor.trace
+        """The monitor's values need no crossing: software reads them once they stand still."""
+        ports, status, monitor = self.ports, self.ports.status, self.monitor
         restart = ports.control.start & ~status.busy
         self.read_beats = Counter(ports.read_data.valid & ports.read_data.ready, restart)
         self.write_beats = Counter(ports.written, restart)
-        counters = self.monitor.counters | {
-            "read_beats": self.read_beats,
-            "write_beats": self.write_beats,
-            "trace_length": trace.length,
+        counters = monitor.counters | {
+            "read_beats": self.read_beats.value,
+            "write_beats": self.write_beats.value,
+            "trace_length": monitor.trace_length,
         }
-        self.comb += [getattr(status, name).eq(counter.value) for name, counter in counters.items()]
+        self.comb += [getattr(status, name).eq(value) for name, value in counters.items()]
 
-        writer, reader = self.block_ram(32, TRACE_DEPTH, "npu", "sys")
+        writer, reader = self.block_ram(len(status.trace_entry), TRACE_DEPTH, "npu", "sys")
         self.comb += [
-            writer.we.eq(trace.valid),
-            writer.adr.eq(trace.address),
-            writer.dat_w.eq(trace.entry),
+            writer.we.eq(monitor.trace_write.valid),
+            writer.adr.eq(monitor.trace_write.address),
+            writer.dat_w.eq(monitor.trace_write.data),
             reader.re.eq(1),
             reader.adr.eq(ports.control.trace_index),
             status.trace_entry.eq(self.register(reader.dat_r)),
         ]
-
-    def _level(self, level: Value, domain: str) -> Signal:
-        arrived = Signal()
-        self.specials += MultiReg(level, arrived, domain)
-        return arrived
-
-
-def _in_npu(core: Module) -> Any:
-    return ClockDomainsRenamer("npu")(core)
 
 
 @cache
@@ -201,7 +171,7 @@ def verilog(config: Config) -> str:
 
 
 class Accelerator(LiteXModule):
-    """The accelerator behind its `ports`, in the clock domains "sys" and "npu".
+    """Places `Core`, with the same `ports`, in the clock domains "sys" and "npu".
 
     With a `clock_ratio` of 2 there is also "dsp", which rises with every edge of "npu" and needs
     no reset. Reset the other two together. The design's sources must include `verilog(config)`.
@@ -209,5 +179,8 @@ class Accelerator(LiteXModule):
 
     def __init__(self, config: Config) -> None:
         self.ports = Ports(config)
-        signals = list(self.ports.signals().values())
-        self.specials += block.Placed(definition(config.gateware), signals)
+
+        # # #
+
+        connections = list(self.ports.signals().values())
+        self.specials += block.Placed(definition(config.gateware), connections)

@@ -4,43 +4,70 @@ from migen import Mux, Signal
 
 from litenpu.config import Config
 from litenpu.cores.buffers import position
-from litenpu.cores.buffers.position import Access
-from litenpu.cores.conv.engine import Engine
-from litenpu.cores.dma.load import ACCESS_LATENCY, Loader, Storer
-from litenpu.cores.lib.pipeline import Pipeline, any_of
+from litenpu.cores.buffers.position import Access, new_accesses
+from litenpu.cores.lib.pipeline import Pipeline, any_of, signals
+
+
+def shared_lanes(config: Config) -> int:
+    return max(config.drain_pixels, config.beat_vectors)
 
 
 class SharedPort(Pipeline):
     """Shares the line buffer's second port: the engine first, then stores, then loads.
 
-    `store_grant` and `load_grant` give the cycle ACCESS_LATENCY later; the engine claims a cycle
-    NOTICE ahead. `connect` merges the three. Latency: `dma.MERGE_LATENCY`.
+    No unit can stall, so each cycle is given away before the accesses for it are made. At most one
+    unit's are then valid, and they only need merging.
+
+    Ports:
+      in   will_write     1                      -WRITE_NOTICE  The engine claims cycle 0.
+      in   store_wants    1                      -WRITE_NOTICE
+      out  store_grant    1                      -ACCESS
+      out  load_grant     1                      -ACCESS        Nobody else has asked.
+      in   engine_writes  drain_pixels × Access  0
+      in   engine_data    drain_pixels × vector  0
+      in   load_writes    beat_vectors × Access  0
+      in   load_data      beat_vectors × vector  0
+      in   store_reads    beat_vectors × Access  0
+      out  accesses       shared_lanes × Access  SHARED_PORT
+      out  write          1                      SHARED_PORT
+      out  data           shared_lanes × vector  SHARED_PORT
     """
 
-    NOTICE = ACCESS_LATENCY + 1
+    def __init__(
+        self,
+        config: Config,
+        will_write: Signal,
+        store_wants: Signal,
+        engine_writes: list[Access],
+        engine_data: list[Signal],
+        load_writes: list[Access],
+        load_data: list[Signal],
+        store_reads: list[Access],
+    ) -> None:
+        self.store_grant = Signal()
+        self.load_grant = Signal()
+        self.accesses = new_accesses(config, shared_lanes(config))
+        self.write = Signal()
+        self.data = signals(shared_lanes(config), 8 * config.channels)
 
-    def __init__(self) -> None:
-        self.store_grant, self.load_grant = Signal(), Signal()
+        # # #
 
-    def connect(self, config: Config, engine: Engine, loader: Loader, storer: Storer) -> None:
         self.sync += [
-            self.store_grant.eq(~engine.will_write & storer.wants),
-            self.load_grant.eq(~engine.will_write & ~storer.wants),
+            self.store_grant.eq(~will_write & store_wants),
+            self.load_grant.eq(~will_write & ~store_wants),
         ]
-        self.write = self.register(~storer.reads[0].valid)
-        self.lanes, self.data = [], []
-        for lane in range(max(config.drain_pixels, config.beat_vectors)):
-            rivals = [
-                lanes[lane]
-                for lanes in (engine.writes, loader.writes, storer.reads)
-                if lane < len(lanes)
-            ]
-            where = rivals[-1].position
+        self.drive(self.write, self.register(~store_reads[0].valid))
+        units = (engine_writes, load_writes, store_reads)
+        for lane in range(shared_lanes(config)):
+            # The engine and the DMA differ in their number of lanes.
+            rivals = [accesses[lane] for accesses in units if lane < len(accesses)]
+            vectors = [data[lane] for data in (engine_data, load_data) if lane < len(data)]
+
+            chosen = rivals[-1].position
             for rival in rivals[:-1]:
-                where = position.choose(rival.valid, rival.position, where)
+                chosen = position.choose(rival.valid, rival.position, chosen)
             valid = self.register(any_of([rival.valid for rival in rivals]))
-            self.lanes.append(Access(valid, position.registered(self, config, where)))
-            data = [
-                vectors[lane] for vectors in (engine.results, loader.vectors) if lane < len(vectors)
-            ]
-            self.data.append(self.register(Mux(rivals[0].valid, data[0], data[-1])))
+            self.drive(self.accesses[lane].valid, valid)
+            self.drive(self.accesses[lane].position, position.registered(self, config, chosen))
+            vector = Mux(rivals[0].valid, vectors[0], vectors[-1])
+            self.drive(self.data[lane], self.register(vector))

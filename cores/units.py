@@ -1,77 +1,110 @@
-"""Everything in the accelerator's clock: three units round the line buffer."""
+"""The three units round the line buffer, in the accelerator's clock."""
 
-from migen import Cat, Signal
+from migen import Cat, Record, Signal
 
-from litenpu.commands import Convolve, Transfer, Unit
+from litenpu.commands import INDEX_BITS, Convolve, Transfer, Unit
 from litenpu.config import Config
 from litenpu.cores.buffers.line_buffer import LineBuffer
-from litenpu.cores.control.command_queue import CommandQueue
-from litenpu.cores.control.ports import INDEX_BITS
+from litenpu.cores.control.command_queue import CommandQueue, new_progress
+from litenpu.cores.control.ports import WORD_BITS
 from litenpu.cores.conv.engine import Engine
-from litenpu.cores.dma.load import Loader, Storer
-from litenpu.cores.lib.crossing import Crossing
-from litenpu.cores.lib.pipeline import Pipeline
+from litenpu.cores.dma.load import Loader
+from litenpu.cores.dma.memory_port import load_layout, store_layout
+from litenpu.cores.dma.store import Storer
+from litenpu.cores.dma.transfer import CREDIT_BITS
+from litenpu.cores.lib.pipeline import Pipeline, signals
 from litenpu.cores.shared_port import SharedPort
 
 
 class Units(Pipeline):
-    """Takes `commands`, one crossing for each unit, and moves beats through the other three.
+    """Runs the commands of three queues side by side. Hold it in reset between runs.
 
-    `written` counts the beats that memory holds. Hold this in reset between runs.
+    All but the last two ports are this side of the clock-domain crossings.
+
+    Ports:
+      in   command_readable  len(Unit)              any        Each unit's queue of commands.
+      out  command_pop       len(Unit)              n
+      in   command_head      len(Unit) × WORD_BITS  n + 1
+      out  load_push         1                      any        A request for a beat.
+      out  load              Record                 any        `load_layout`, with `load_push`.
+      in   beat_readable     1                      any        The beats that memory has answered.
+      out  beat_pop          1                      n
+      in   beat_head         beat                   n + LOOPS
+      out  store_push        1                      any        A beat for memory.
+      out  store             Record                 any        `store_layout`, with `store_push`.
+      in   written           CREDIT_BITS            any        Counts the beats that memory holds.
+      out  done              len(Unit)              any        A pulse for each command.
+      out  progress          len(Unit) × Progress   any
+      out  tap_valid         1                      any        The array takes a tap.
     """
 
-    def __init__(
-        self,
-        config: Config,
-        commands: list[Crossing],
-        load_requests: Crossing,
-        load_data: Crossing,
-        stores: Crossing,
-        written: Signal,
-    ) -> None:
-        finished = [Signal(INDEX_BITS) for _ in Unit]
-        self.queues = []
-        for unit, crossing in zip(Unit, commands, strict=True):
-            record = Convolve if unit is Unit.COMPUTE else Transfer
-            queue = CommandQueue(config, record, crossing.readable, crossing.head, finished)
-            self.add_module(f"{unit.name.lower()}_queue", queue)
-            self.comb += crossing.pop.eq(queue.pop)
-            self.sync += finished[unit].eq(finished[unit] + queue.done)
-            self.queues.append(queue)
-        load, compute, store = self.queues
+    def __init__(self, config: Config) -> None:
+        self.command_readable = signals(len(Unit))
+        self.command_pop = signals(len(Unit))
+        self.command_head = signals(len(Unit), WORD_BITS)
+        self.load_push = Signal()
+        self.load = Record(load_layout(config))
+        self.beat_readable = Signal()
+        self.beat_pop = Signal()
+        self.beat_head = Signal(8 * config.beat_bytes)
+        self.store_push = Signal()
+        self.store = Record(store_layout(config))
+        self.written = Signal(CREDIT_BITS)
+        self.done = signals(len(Unit))
+        self.progress = [new_progress() for _ in Unit]
+        self.tap_valid = Signal()
 
-        self.port = port = SharedPort()
+        # # #
+
+        load, compute, store = self._add_queues(config)
         self.loader = loader = Loader(
-            config, load.command, load.start, port.load_grant, load_data.readable, load_data.head
+            config, load.command, load.start, self.beat_readable, self.beat_head
         )
         self.engine = engine = Engine(
-            config,
-            compute.command,
-            compute.start,
-            loader.weight_write,
-            loader.table_write,
-            port.NOTICE,
+            config, compute.command, compute.start, loader.weight_write, loader.table_write
         )
-        self.storer = storer = Storer(config, store.command, store.start, port.store_grant, written)
-        port.connect(config, engine, loader, storer)
-        self.line_buffer = LineBuffer(config, engine.reads, port.lanes, port.write, port.data)
+        self.storer = storer = Storer(config, store.command, store.start, self.written)
+        self.port = port = SharedPort(
+            config,
+            will_write=engine.will_write,
+            store_wants=storer.wants,
+            engine_writes=engine.writes,
+            engine_data=engine.results,
+            load_writes=loader.writes,
+            load_data=loader.vectors,
+            store_reads=storer.reads,
+        )
+        self.line_buffer = LineBuffer(config, engine.reads, port.accesses, port.write, port.data)
 
-        answers = zip(engine.vectors, self.line_buffer.window_data, strict=True)
+        self.drive(self.done, [loader.done, engine.done, storer.done])
+        self.drive(engine.vectors, self.line_buffer.window_data)
         self.comb += [
-            *(vector.eq(answer) for vector, answer in answers),
-            load.done.eq(loader.done),
-            compute.done.eq(engine.done),
-            store.done.eq(storer.done),
-            load_data.pop.eq(loader.pop),
-            load_requests.push.eq(loader.request.valid),
-            load_requests.data.eq(Cat(loader.request.offset, load.command.region, load.index)),
-            stores.push.eq(storer.request.valid),
-            stores.data.eq(
-                Cat(
-                    storer.request.offset,
-                    store.command.region,
-                    store.index,
-                    *self.line_buffer.shared_data,
-                )
-            ),
+            self.tap_valid.eq(engine.tap_valid),
+            loader.grant.eq(port.load_grant),
+            storer.grant.eq(port.store_grant),
+            self.beat_pop.eq(loader.pop),
+            self.load_push.eq(loader.request.valid),
+            self.load.offset.eq(loader.request.offset),
+            self.load.region.eq(load.command.region),
+            self.load.index.eq(load.index),
+            self.store_push.eq(storer.request.valid),
+            self.store.offset.eq(storer.request.offset),
+            self.store.region.eq(store.command.region),
+            self.store.index.eq(store.index),
+            self.store.data.eq(Cat(self.line_buffer.shared_data)),
         ]
+
+    def _add_queues(self, config: Config) -> list[CommandQueue]:
+        finished = signals(len(Unit), INDEX_BITS)
+        queues = []
+        for unit in Unit:
+            record = Convolve if unit is Unit.COMPUTE else Transfer
+            readable, head = self.command_readable[unit], self.command_head[unit]
+            queue = CommandQueue(config, record, readable, head, finished)
+            self.add_module(f"{unit.name.lower()}_queue", queue)
+            self.drive(self.command_pop[unit], queue.pop)
+            self.drive(self.progress[unit], queue.progress)
+            self.drive(queue.done, self.done[unit])
+            self.sync += finished[unit].eq(finished[unit] + queue.done)
+            queues.append(queue)
+        return queues

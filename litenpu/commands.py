@@ -8,17 +8,21 @@ from typing import Any, ClassVar
 
 from litenpu.config import Config
 from litenpu.errors import Error
+from litenpu.ir.numbers import ACCUMULATOR_BITS, MULTIPLIER_BITS, SHIFT_BITS
+from litenpu.timing import PARTNER_LAG
 from litenpu.util.integers import ceil_div
 
 FORMAT_VERSION = 1
-"""Changes whenever encoded commands or packed weights change their meaning."""
+"""Raised whenever a field is added or moved, or commands or weights change their meaning."""
 
 COMMAND_WORDS = 32
 COMMAND_BYTES = 4 * COMMAND_WORDS
 ROW_BITS = 16
 BANK_BITS = 8
+INDEX_BITS = 24
+"""Of a command's number in a queue, and of a count of commands."""
 TABLE_BYTES = 256
-PAIR_TAPS = 4
+PAIR_TAPS = 2 * PARTNER_LAG
 """A pair of planes takes this many cycles to leave the array."""
 
 
@@ -51,6 +55,9 @@ class Region(IntEnum):
     SCRATCH = 3
 
 
+REGION_BITS = max(Region).bit_length()
+
+
 class Kind(Enum):
     """How a field holds its value."""
 
@@ -60,17 +67,26 @@ class Kind(Enum):
     POSITION = "modulo the bank depth in the low 16 bits, modulo the banks in the high 8"
 
 
-def _field(bits: int, meaning: str, kind: Kind = Kind.UNSIGNED) -> Any:
-    default = int(kind is Kind.COUNT)
-    return field(default=default, metadata={"bits": bits, "meaning": meaning, "kind": kind})
+Place = tuple[int, int]
+"""A field's word, and its lowest bit in that word."""
 
 
-def _count(bits: int, meaning: str) -> Any:
-    return _field(bits, meaning, Kind.COUNT)
+def _field(place: Place, bits: int, meaning: str, kind: Kind = Kind.UNSIGNED) -> Any:
+    word, low_bit = place
+    metadata = {"offset": 32 * word + low_bit, "bits": bits, "kind": kind, "meaning": meaning}
+    return field(default=1 if kind is Kind.COUNT else 0, metadata=metadata)
 
 
-def _position(meaning: str) -> Any:
-    return _field(ROW_BITS + BANK_BITS, meaning, Kind.POSITION)
+def _signed(place: Place, bits: int, meaning: str) -> Any:
+    return _field(place, bits, meaning, Kind.SIGNED)
+
+
+def _count(place: Place, bits: int, meaning: str) -> Any:
+    return _field(place, bits, meaning, Kind.COUNT)
+
+
+def _position(place: Place, meaning: str) -> Any:
+    return _field(place, ROW_BITS + BANK_BITS, meaning, Kind.POSITION)
 
 
 @dataclass(frozen=True)
@@ -81,10 +97,15 @@ class Field:
     kind: Kind
     meaning: str
 
+    @property
+    def mask(self) -> int:
+        """Its bits in the whole record."""
+        return ((1 << self.bits) - 1) << self.offset
+
 
 @dataclass(kw_only=True)
 class Record:
-    """Fields packed into little-endian 32-bit words; each takes the first word with room."""
+    """Fields packed into little-endian 32-bit words, each at the place that it names."""
 
     WORDS: ClassVar[int]
 
@@ -95,15 +116,19 @@ class Command(Record):
 
     WORDS = COMMAND_WORDS
 
-    opcode: int = _field(8, "What to do.")
-    layer: int = _field(22, "For software: the layer that the command belongs to.")
-    first_rows: int = _field(1, "For software: this is the layer's first row batch.")
-    last_rows: int = _field(1, "For software: this is the layer's last row batch.")
-    after_loads: int = _field(24, "Wait until this many loads have finished.")
-    after_computes: int = _field(24, "Wait until this many convolutions have finished.")
-    after_stores: int = _field(24, "Wait until this many stores have finished.")
-    row_batch: int = _field(8, "For software: the batch of rows, modulo 256.")
-    channel_batch: int = _field(8, "For software: the batch of output channels, modulo 256.")
+    opcode: int = _field((0, 0), 8, "What to do.")
+    layer: int = _field((0, 8), 22, "For software: the layer that the command belongs to.")
+    first_rows: int = _field((0, 30), 1, "For software: this is the layer's first row batch.")
+    last_rows: int = _field((0, 31), 1, "For software: this is the layer's last row batch.")
+    after_loads: int = _field((1, 0), INDEX_BITS, "Wait until this many loads have finished.")
+    after_computes: int = _field(
+        (2, 0), INDEX_BITS, "Wait until this many convolutions have finished."
+    )
+    after_stores: int = _field((3, 0), INDEX_BITS, "Wait until this many stores have finished.")
+    row_batch: int = _field((1, 24), 8, "For software: the batch of rows, modulo 256.")
+    channel_batch: int = _field(
+        (2, 24), 8, "For software: the batch of output channels, modulo 256."
+    )
 
     @property
     def unit(self) -> Unit:
@@ -119,21 +144,25 @@ class Command(Record):
 class Transfer(Command):
     """Moves planes × rows × beats between memory and a buffer."""
 
-    region: int = _field(2, "Base register.")
-    offset: int = _field(32, "Bytes from the base to the first beat; a multiple of the beat.")
-    beats: int = _count(16, "Beats in a row.")
-    rows: int = _count(16, "Rows in a plane.")
-    planes: int = _count(16, "Planes.")
-    width: int = _count(16, "Vectors in a row; the rest of its beats is dropped or zero.")
-    row_bytes: int = _field(32, "Bytes from a row to the next in memory.")
-    plane_bytes: int = _field(32, "Bytes from a plane to the next in memory.")
-    position: int = _position("Line buffer position of the first vector.")
-    row_step: int = _position("Positions from a row to the next.")
-    plane_step: int = _position("Positions from a plane to the next.")
-    weights: int = _field(16, "LOAD_WEIGHTS: the first vector written; a multiple of the beat.")
-    pixels: int = _count(16, "LOAD_IMAGE: pixels in a row of the image.")
-    fold_by_two: int = _field(1, "LOAD_IMAGE: each vector advances two pixels, not one.")
-    pad_pixel: int = _field(32, "LOAD_IMAGE: the pixel left and right of the image.")
+    region: int = _field((3, 24), REGION_BITS, "Base register.")
+    offset: int = _field(
+        (4, 0), 32, "Bytes from the base to the first beat; a multiple of the beat."
+    )
+    beats: int = _count((5, 0), 16, "Beats in a row.")
+    rows: int = _count((5, 16), 16, "Rows in a plane.")
+    planes: int = _count((6, 0), 16, "Planes.")
+    width: int = _count((6, 16), 16, "Vectors in a row; the rest of its beats is dropped or zero.")
+    row_bytes: int = _field((7, 0), 32, "Bytes from a row to the next in memory.")
+    plane_bytes: int = _field((8, 0), 32, "Bytes from a plane to the next in memory.")
+    position: int = _position((9, 0), "Line buffer position of the first vector.")
+    row_step: int = _position((10, 0), "Positions from a row to the next.")
+    plane_step: int = _position((11, 0), "Positions from a plane to the next.")
+    weights: int = _field(
+        (12, 0), 16, "LOAD_WEIGHTS: the first vector written; a multiple of the beat."
+    )
+    pixels: int = _count((12, 16), 16, "LOAD_IMAGE: pixels in a row of the image.")
+    fold_by_two: int = _field((3, 26), 1, "LOAD_IMAGE: each vector advances two pixels, not one.")
+    pad_pixel: int = _field((13, 0), 32, "LOAD_IMAGE: the pixel left and right of the image.")
 
     @property
     def total_beats(self) -> int:
@@ -159,64 +188,72 @@ class Convolve(Command):
         default=Opcode.CONV, metadata=Command.__dataclass_fields__["opcode"].metadata
     )
 
-    lanes: int = _count(5, "Pixels in a group.")
-    depthwise: int = _field(1, "A tap's weights are one vector, a weight for each channel.")
-    maximum: int = _field(1, "Keep the largest tap instead of the sum.")
-    table: int = _field(1, "Pass the results through the activation table.")
-    resume: int = _field(1, "Add to the sums that the previous command left.")
-    suspend: int = _field(1, "Leave the sums in the array and write nothing.")
-    pool_width: int = _count(3, "Columns of results that merge into their maximum.")
-    pool_height: int = _count(3, "Rows of results that merge into their maximum.")
+    lanes: int = _count((3, 24), 5, "Pixels in a group.")
+    depthwise: int = _field(
+        (3, 29), 1, "A tap's weights are one vector, a weight for each channel."
+    )
+    maximum: int = _field((3, 30), 1, "Keep the largest tap instead of the sum.")
+    table: int = _field((3, 31), 1, "Pass the results through the activation table.")
+    resume: int = _field((4, 0), 1, "Add to the sums that the previous command left.")
+    suspend: int = _field((4, 1), 1, "Leave the sums in the array and write nothing.")
+    pool_width: int = _count((4, 2), 3, "Columns of results that merge into their maximum.")
+    pool_height: int = _count((4, 5), 3, "Rows of results that merge into their maximum.")
 
-    kernel_width: int = _count(16, "Kernel columns.")
-    kernel_height: int = _count(16, "Kernel rows.")
-    in_planes: int = _count(16, "Input planes summed.")
-    out_planes: int = _count(16, "Output planes.")
-    groups: int = _count(16, "Groups of pixels in an output plane.")
+    kernel_width: int = _count((4, 8), 16, "Kernel columns.")
+    kernel_height: int = _count((5, 0), 16, "Kernel rows.")
+    in_planes: int = _count((5, 16), 16, "Input planes summed.")
+    out_planes: int = _count((6, 0), 16, "Output planes.")
+    groups: int = _count((6, 16), 16, "Groups of pixels in an output plane.")
 
-    parameters: int = _field(16, "Weight buffer vector of the first plane's channel parameters.")
-    weights: int = _field(16, "Weight buffer vector of the first tap.")
-    weight_tap_x: int = _field(16, "Weight step for a kernel column.")
-    weight_tap_y: int = _field(16, "Weight step for a kernel row.")
-    weight_in_plane: int = _field(16, "Weight step for an input plane.")
-    weight_pool_x: int = _field(16, "Weight step for a pool column.")
-    weight_out_plane: int = _field(16, "Weight step for an output plane.")
+    parameters: int = _field(
+        (7, 0), 16, "Weight buffer vector of the first plane's channel parameters."
+    )
+    weights: int = _field((7, 16), 16, "Weight buffer vector of the first tap.")
+    weight_tap_x: int = _field((8, 0), 16, "Weight step for a kernel column.")
+    weight_tap_y: int = _field((8, 16), 16, "Weight step for a kernel row.")
+    weight_in_plane: int = _field((9, 0), 16, "Weight step for an input plane.")
+    weight_pool_x: int = _field((9, 16), 16, "Weight step for a pool column.")
+    weight_out_plane: int = _field((10, 0), 16, "Weight step for an output plane.")
 
-    in_width: int = _field(16, "Taps with x outside 0 to this read the pad value.")
-    in_height: int = _field(16, "Taps with y outside 0 to this read the pad value.")
-    left: int = _field(16, "x of the first pixel's first tap.", Kind.SIGNED)
-    top: int = _field(16, "y of the first pixel's first tap.", Kind.SIGNED)
-    x_span: int = _field(16, "x at which lanes wrap to the next row.")
-    x_end: int = _field(16, "Lanes whose x is this or more write nothing.")
-    y_end: int = _field(16, "Lanes whose y is this or more write nothing.")
-    y_tap: int = _field(16, "y step for a kernel row.")
+    in_width: int = _field((10, 16), 16, "Taps with x outside 0 to this read the pad value.")
+    in_height: int = _field((11, 0), 16, "Taps with y outside 0 to this read the pad value.")
+    left: int = _signed((11, 16), 16, "x of the first pixel's first tap.")
+    top: int = _signed((12, 0), 16, "y of the first pixel's first tap.")
+    x_span: int = _field((12, 16), 16, "x at which lanes wrap to the next row.")
+    x_end: int = _field((13, 0), 16, "Lanes whose x is this or more write nothing.")
+    y_end: int = _field((13, 16), 16, "Lanes whose y is this or more write nothing.")
+    y_tap: int = _field((14, 0), 16, "y step for a kernel row.")
 
-    source: int = _position("Position of the first pixel's first tap.")
-    source_tap_x: int = _position("Source step for a kernel column.")
-    source_tap_y: int = _position("Source step for a kernel row.")
-    source_in_plane: int = _position("Source step for an input plane.")
-    source_pool_x: int = _position("Source step for a pool column.")
-    source_pool_y: int = _position("Source step for a pool row.")
-    source_out_plane: int = _position("Source step for an output plane.")
-    source_column: int = _position("Source step from lane to lane.")
-    source_group: int = _position("Source step from group to group.")
-    source_wrap: int = _position("Further source step at a row's end.")
-    target: int = _position("Position of the first output pixel.")
-    target_out_plane: int = _position("Target step for an output plane.")
-    target_column: int = _position("Target step from lane to lane.")
-    target_group: int = _position("Target step from group to group.")
-    target_wrap: int = _position("Further target step at a row's end.")
+    source: int = _position((15, 0), "Position of the first pixel's first tap.")
+    source_tap_x: int = _position((16, 0), "Source step for a kernel column.")
+    source_tap_y: int = _position((17, 0), "Source step for a kernel row.")
+    source_in_plane: int = _position((18, 0), "Source step for an input plane.")
+    source_pool_x: int = _position((19, 0), "Source step for a pool column.")
+    source_pool_y: int = _position((20, 0), "Source step for a pool row.")
+    source_out_plane: int = _position((21, 0), "Source step for an output plane.")
+    source_column: int = _position((22, 0), "Source step from lane to lane.")
+    source_group: int = _position((23, 0), "Source step from group to group.")
+    source_wrap: int = _position((24, 0), "Further source step at a row's end.")
+    target: int = _position((25, 0), "Position of the first output pixel.")
+    target_out_plane: int = _position((26, 0), "Target step for an output plane.")
+    target_column: int = _position((27, 0), "Target step from lane to lane.")
+    target_group: int = _position((28, 0), "Target step from group to group.")
+    target_wrap: int = _position((29, 0), "Further target step at a row's end.")
 
-    x_tap: int = _field(8, "x step for a kernel column.")
-    x_pool: int = _field(8, "x step for a pool column.")
-    y_pool: int = _field(8, "y step for a pool row.")
-    x_column: int = _field(8, "x step from lane to lane.")
-    x_group: int = _field(16, "x step from group to group; less than `x_span`.")
-    y_group: int = _field(16, "y step from group to group.")
-    y_wrap: int = _field(8, "Further y step at a row's end.")
+    x_tap: int = _field((4, 24), 8, "x step for a kernel column.")
+    x_pool: int = _field((14, 16), 8, "x step for a pool column.")
+    y_pool: int = _field((14, 24), 8, "y step for a pool row.")
+    x_column: int = _field((15, 24), 8, "x step from lane to lane.")
+    x_group: int = _field((30, 0), 16, "x step from group to group; less than `x_span`.")
+    y_group: int = _field((30, 16), 16, "y step from group to group.")
+    y_wrap: int = _field((16, 24), 8, "Further y step at a row's end.")
 
-    paired: int = _field(1, "Each step of the output planes makes two; needs a `clock_ratio` of 2.")
-    target_pair: int = _position("Target step from the first plane of a pair to the second.")
+    paired: int = _field(
+        (17, 24), 1, "Each step of the output planes makes two; needs a `clock_ratio` of 2."
+    )
+    target_pair: int = _position(
+        (31, 0), "Target step from the first plane of a pair to the second."
+    )
 
 
 @dataclass(kw_only=True)
@@ -225,12 +262,12 @@ class ChannelParameters(Record):
 
     WORDS = 4
 
-    bias: int = _field(32, "Added to the sum.", Kind.SIGNED)
-    positive: int = _field(18, "Multiplier of sums from zero up.", Kind.SIGNED)
-    negative: int = _field(18, "Multiplier of negative sums.", Kind.SIGNED)
-    shift: int = _field(4, "Shift before the multiplier.")
-    zero_point: int = _field(8, "Added after the multiplier.", Kind.SIGNED)
-    pad: int = _field(8, "What this channel of the input reads outside the map.", Kind.SIGNED)
+    bias: int = _signed((0, 0), ACCUMULATOR_BITS, "Added to the sum.")
+    positive: int = _signed((1, 0), MULTIPLIER_BITS, "Multiplier of sums from zero up.")
+    negative: int = _signed((2, 0), MULTIPLIER_BITS, "Multiplier of negative sums.")
+    shift: int = _field((1, 18), SHIFT_BITS, "Shift before the multiplier.")
+    zero_point: int = _signed((1, 22), 8, "Added after the multiplier.")
+    pad: int = _signed((2, 18), 8, "What this channel of the input reads outside the map.")
 
 
 def parameter_words(config: Config) -> int:
@@ -239,13 +276,16 @@ def parameter_words(config: Config) -> int:
 
 
 def _layout(record: type[Record]) -> dict[str, Field]:
-    used = [0] * record.WORDS
-    placed = {}
+    placed: dict[str, Field] = {}
     for declared in fields(record):
-        bits = declared.metadata["bits"]
-        word = next(word for word in range(record.WORDS) if used[word] + bits <= 32)
-        placed[declared.name] = Field(declared.name, 32 * word + used[word], **declared.metadata)
-        used[word] += bits
+        new = Field(declared.name, **declared.metadata)
+        word, low_bit = divmod(new.offset, 32)
+        if word >= record.WORDS or low_bit + new.bits > 32:
+            raise TypeError(f"{record.__name__}.{new.name} does not lie within one of its words")
+        for old in placed.values():
+            if old.mask & new.mask:
+                raise TypeError(f"{record.__name__}.{new.name} overlaps {old.name}")
+        placed[new.name] = new
     return placed
 
 
@@ -255,17 +295,8 @@ layout: Callable[[type], dict[str, Field]] = cache(_layout)
 def encode(command: Command, config: Config) -> bytes:
     packed = 0
     for item in layout(type(command)).values():
-        value = stored = int(getattr(command, item.name))
-        lowest = 0
-        if item.kind is Kind.POSITION:
-            stored = value % config.bank_depth | value % config.banks << ROW_BITS
-        elif item.kind is Kind.COUNT:
-            stored = value - 1
-        elif item.kind is Kind.SIGNED:
-            lowest = -(1 << item.bits - 1)
-        if not 0 <= stored - lowest < 1 << item.bits:
-            raise Error(f"{item.name} = {value} does not fit a command's {item.bits} bits")
-        packed |= stored % (1 << item.bits) << item.offset
+        value = int(getattr(command, item.name))
+        packed |= _to_bits(item, value, config) << item.offset
     return packed.to_bytes(COMMAND_BYTES, "little")
 
 
@@ -277,14 +308,33 @@ def decode(data: bytes, config: Config) -> Command:
     packed = int.from_bytes(data, "little")
     values = {}
     for item in layout(record).values():
-        value = packed >> item.offset & (1 << item.bits) - 1
-        if item.kind is Kind.POSITION:
-            bank, row = divmod(value, 1 << ROW_BITS)
-            turns = (bank - row) * pow(config.bank_depth, -1, config.banks) % config.banks
-            value = row + turns * config.bank_depth
-        elif item.kind is Kind.COUNT:
-            value += 1
-        elif item.kind is Kind.SIGNED:
-            value -= value >> item.bits - 1 << item.bits
-        values[item.name] = value
+        stored = (packed & item.mask) >> item.offset
+        values[item.name] = _from_bits(item, stored, config)
     return record(**values)
+
+
+def _to_bits(item: Field, value: int, config: Config) -> int:
+    if item.kind is Kind.POSITION:
+        bank, row = value % config.banks, value % config.bank_depth
+        return (bank << ROW_BITS) | row
+    size = 1 << item.bits
+    stored = value - 1 if item.kind is Kind.COUNT else value
+    lowest = -size // 2 if item.kind is Kind.SIGNED else 0
+    if not lowest <= stored < lowest + size:
+        raise Error(f"{item.name} = {value} does not fit a command's {item.bits} bits")
+    return stored % size
+
+
+def _from_bits(item: Field, stored: int, config: Config) -> int:
+    size = 1 << item.bits
+    if item.kind is Kind.POSITION:
+        bank, row = divmod(stored, 1 << ROW_BITS)
+        # The position is row + laps × depth, for the one number of laps that ends in this bank.
+        inverse_depth = pow(config.bank_depth, -1, config.banks)
+        laps = (bank - row) * inverse_depth % config.banks
+        return row + laps * config.bank_depth
+    if item.kind is Kind.COUNT:
+        return stored + 1
+    if item.kind is Kind.SIGNED and stored >= size // 2:
+        return stored - size
+    return stored

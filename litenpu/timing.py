@@ -45,7 +45,12 @@ WRITE_NOTICE = ACCESS + 1
 
 WALK = 3
 """From a lane's step to its next output pixel."""
-WEIGHT_BUFFER = 3
+WEIGHT_ADDRESS = LOOPS + 1
+"""From a tap to the address of its weights. The last cycle picks weights or parameters."""
+WEIGHT_WORD = 2
+"""To read a word of the weight buffer."""
+WEIGHT_BUFFER = WEIGHT_WORD + 1
+"""To read a tap's weights. The last cycle picks a depthwise tap out of its word."""
 WEIGHT_LEAD = 2
 """Weights enter the array this much ahead of their pixels, to be packed and broadcast."""
 CASCADE = 4
@@ -79,7 +84,7 @@ def stages(config: Config) -> dict[str, int]:
     """The convolution pipeline, in order: the cycles that each stage takes."""
     return {
         "loops": LOOPS,
-        "addresses": POSITION_ADD,
+        "window": POSITION_ADD,
         "line_buffer": LINE_BUFFER_READ,
         "padding": 1,
         # The MAC array.
@@ -111,6 +116,17 @@ def arrivals(config: Config) -> SimpleNamespace:
     cycles = stages(config)
     starts = accumulate(cycles.values(), initial=0)
     return SimpleNamespace(**dict(zip(cycles, starts, strict=False)))
+
+
+def departures(config: Config) -> SimpleNamespace:
+    """Likewise at the output of each stage. The cores call this `after`."""
+    cycles = stages(config)
+    return SimpleNamespace(**dict(zip(cycles, accumulate(cycles.values()), strict=True)))
+
+
+def weight_read(config: Config) -> int:
+    """The cycle in which a tap's address enters the weight buffer, to meet the pixels in time."""
+    return arrivals(config).multipliers - WEIGHT_LEAD - WEIGHT_BUFFER
 
 
 def lane_setup(config: Config) -> int:

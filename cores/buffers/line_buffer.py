@@ -1,19 +1,37 @@
-"""The line buffer: on-chip memory for whole maps and for row batches."""
+"""The line buffer: on-chip memory for whole feature maps and for tiles."""
+
+from typing import NamedTuple
 
 from migen import READ_FIRST, Cat, Memory, Signal
 
 from litenpu.config import Config
 from litenpu.cores.buffers.position import Access
 from litenpu.cores.lib.block import copies, place
-from litenpu.cores.lib.pipeline import Pipeline, any_of, one_hot_select, split
+from litenpu.cores.lib.pipeline import Pipeline, any_of, one_hot_select, signals, split
+from litenpu.timing import BANK, CONTROL_LEAD, ROUTE
 
 BITS_PER_SELECT = 64
+"""Of a vector, that share one copy of a crossbar's select."""
+
+
+class BankData(NamedTuple):
+    """The vector that each port has read."""
+
+    window: Signal
+    shared: Signal
 
 
 class Bank(Pipeline):
-    """One dual-port memory. Each port serves the lane whose bit in its `hits` is set.
+    """One dual-port memory. Each port serves the lane whose hit is set.
 
-    `output` is the vector read by each port, three cycles later.
+    Ports:
+      in   window_hits  len(window_hits)             0     One for each lane.
+      in   window_rows  len(window_hits) × row_bits  0
+      in   shared_hits  len(shared_hits)             0
+      in   shared_rows  len(shared_hits) × row_bits  0
+      in   write        1                            n     With the shared port's hit.
+      in   data         len(shared_hits) × vector    n     With `write`.
+      out  output       2 × vector                   BANK
     """
 
     def __init__(
@@ -26,6 +44,10 @@ class Bank(Pipeline):
         write: Signal,
         data: list[Signal],
     ) -> None:
+        self.output = BankData(*signals(2, 8 * config.channels))
+
+        # # #
+
         memory = Memory(8 * config.channels, config.bank_depth, name="bank")
         memory.attr = {("ram_style", "block"), ("no_rw_check", 1)}
         window = memory.get_port(mode=READ_FIRST)
@@ -37,31 +59,46 @@ class Bank(Pipeline):
             shared.dat_w.eq(self.register(one_hot_select(shared_hits, data))),
             shared.we.eq(self.register(write & any_of(shared_hits))),
         ]
-        self.output = [self.register(window.dat_r), self.register(shared.dat_r)]
+        self.drive(self.output.window, self.register(window.dat_r))
+        self.drive(self.output.shared, self.register(shared.dat_r))
 
 
-class Pick(Pipeline):
-    """One output of a crossbar, a cycle later. `hits` come a cycle ahead of the `vectors`."""
+class Gather(Pipeline):
+    """One output of a crossbar: the vector of the bank that a lane has hit, or else zero.
+
+    Ports:
+      in   hits     banks           -CONTROL_LEAD  At most one is set.
+      in   vectors  banks × vector  0
+      out  output   vector          GATHER
+    """
 
     def __init__(self, hits: Signal, vectors: list[Signal]) -> None:
-        columns = list(zip(*(split(vector, BITS_PER_SELECT) for vector in vectors), strict=True))
-        selects = copies(self, hits, len(columns))
-        chosen = [
-            one_hot_select(list(own), parts) for own, parts in zip(selects, columns, strict=True)
-        ]
-        self.output = self.register(Cat(chosen))
+        self.output = Signal(len(vectors[0]))
+
+        # # #
+
+        slices = [split(vector, BITS_PER_SELECT) for vector in vectors]
+        chosen = []
+        for part, select in enumerate(copies(self, hits, len(slices[0]))):
+            chosen.append(one_hot_select(list(select), [bank[part] for bank in slices]))
+        self.drive(self.output, self.register(Cat(chosen)))
 
 
 class LineBuffer(Pipeline):
-    """Banks of vectors behind two crossbars.
+    """Banks of vectors behind two crossbars: the window's port, and the port that units share.
 
-    Ports: `window` lanes read into `window_data`. `shared` lanes write `data` if `write` is high;
-    if not, the first `beat_vectors` of them read into `shared_data`. A lane that is not valid
-    reads zero. The valid lanes of one port must name different banks: the scheduler sees to that.
-    Latency: LATENCY to read, three cycles to write. Throughput: every lane, every cycle.
+    Every lane is served in every cycle. The valid lanes of one port must therefore name different
+    banks, which the scheduler sees to. A lane that is not valid reads zero. A write takes
+    LINE_BUFFER_WRITE cycles.
+
+    Ports:
+      in   window       pixels × Access        0                 These only read.
+      in   shared       len(shared) × Access   0
+      in   write        1                      n                 With `shared`: these write.
+      in   data         len(shared) × vector   n                 With `write`.
+      out  window_data  pixels × vector        LINE_BUFFER_READ
+      out  shared_data  beat_vectors × vector  LINE_BUFFER_READ  Of the first lanes.
     """
-
-    LATENCY = 5
 
     def __init__(
         self,
@@ -71,21 +108,15 @@ class LineBuffer(Pipeline):
         write: Signal,
         data: list[Signal],
     ) -> None:
-        def route(lanes: list[Access]) -> tuple[list[Signal], list[Signal]]:
-            hits = [
-                self.register(
-                    self.wire(lane.valid, config.banks) << lane.position.bank, config.banks
-                )
-                for lane in lanes
-            ]
-            return hits, [self.register(lane.position.row) for lane in lanes]
+        self.window_data = signals(config.pixels, 8 * config.channels)
+        self.shared_data = signals(config.beat_vectors, 8 * config.channels)
 
-        def gather(hits: list[Signal], vectors: list[Signal]) -> list[Signal]:
-            return [place(self, Pick, hits=self.delay(hit, 2), vectors=vectors) for hit in hits]
+        # # #
 
-        window_hits, window_rows = route(window)
-        shared_hits, shared_rows = route(shared)
-        write, data = self.register(write), [self.register(vector) for vector in data]
+        window_hits, window_rows = self._route(config, window)
+        shared_hits, shared_rows = self._route(config, shared)
+        write = self.delay(write, ROUTE)
+        data = [self.delay(vector, ROUTE) for vector in data]
         banks = [
             place(
                 self,
@@ -100,5 +131,20 @@ class LineBuffer(Pipeline):
             )
             for bank in range(config.banks)
         ]
-        self.window_data = gather(window_hits, [bank[0] for bank in banks])
-        self.shared_data = gather(shared_hits[: config.beat_vectors], [bank[1] for bank in banks])
+        self._gather(self.window_data, window_hits, [bank.window for bank in banks])
+        reading_hits = shared_hits[: config.beat_vectors]
+        self._gather(self.shared_data, reading_hits, [bank.shared for bank in banks])
+
+    def _route(self, config: Config, lanes: list[Access]) -> tuple[list[Signal], list[Signal]]:
+        """Each lane's bank, one-hot, and its row."""
+        hits = []
+        for lane in lanes:
+            valid = self.wire(lane.valid, config.banks)
+            hits.append(self.register(valid << lane.position.bank, config.banks))
+        rows = [self.delay(lane.position.row, ROUTE) for lane in lanes]
+        return hits, rows
+
+    def _gather(self, ports: list[Signal], hits: list[Signal], vectors: list[Signal]) -> None:
+        for port, lane_hits in zip(ports, hits, strict=True):
+            lane_hits = self.delay(lane_hits, BANK - CONTROL_LEAD)
+            self.drive(port, place(self, Gather, hits=lane_hits, vectors=vectors))

@@ -11,20 +11,33 @@ FRAME = [("address", ADDRESS_BITS), ("number", 32), ("time", 32)]
 class Rotation(LiteXModule):
     """Only the buffers' roles change, so the writer never gets the one that is `held`.
 
-    A pulse of `publish` makes `writing` the newest frame, and `dropped` pulses if the one before
-    was still `fresh`. A pulse of `take` holds the newest frame, if it is fresh; `publish` must not
-    come in the same cycle. `restart` forgets all frames, and the number held is then 0.
-    Latency: one cycle. Throughput: a pulse a cycle.
+    Ports:
+      in   settings         Record        steady
+      in   restart          1             0       Forgets all frames; the number held is then 0.
+      out  writing.address  ADDRESS_BITS  1       The buffer to write.
+      in   writing.number   32            any     With `publish`.
+      in   writing.time     32            any     With `publish`.
+      in   publish          1             0       Makes `writing` the newest frame.
+      out  dropped          1             0       With `publish`: the newest frame was still
+                                                  `fresh`.
+      out  fresh            1             1       The newest frame has not been taken.
+      in   take             1             0       Holds it, if it is fresh. Never with `publish`.
+      out  held             Record        1       `FRAME`.
     """
 
     def __init__(self, settings: Record) -> None:
-        self.restart, self.publish, self.take = Signal(), Signal(), Signal()
-        self.fresh, self.dropped = Signal(), Signal()
-        roles = [Record(FRAME, name=name) for name in ("writing", "newest", "held")]
-        self.writing, newest, self.held = roles
+        self.restart = Signal()
+        self.writing = Record(FRAME, name="writing")
+        self.publish = Signal()
+        self.dropped = Signal()
+        self.fresh = Signal()
+        self.take = Signal()
+        self.held = Record(FRAME, name="held")
 
+        # # #
+
+        newest = Record(FRAME, name="newest")
         base, beats = settings.buffer_base[BEAT_SHIFT:], settings.buffer_bytes[BEAT_SHIFT:]
-        starts = [base, base + beats, base + (beats << 1)]
         self.comb += self.dropped.eq(self.publish & self.fresh)
         self.sync += [
             If(
@@ -41,7 +54,9 @@ class Rotation(LiteXModule):
             ),
             If(
                 self.restart,
-                *(role.address.eq(start) for role, start in zip(roles, starts, strict=True)),
+                self.writing.address.eq(base),
+                newest.address.eq(base + beats),
+                self.held.address.eq(base + (beats << 1)),
                 self.held.number.eq(0),
                 self.fresh.eq(0),
             ),

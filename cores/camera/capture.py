@@ -29,47 +29,81 @@ COUNTERS = {
 }
 
 
-@ResetInserter()
-class _Picture(LiteXModule):
-    """All that holds part of a frame. It is reset between frames, so none can spoil the next."""
+class Picture(LiteXModule):
+    """All that holds part of a frame. It is reset between frames, so none can spoil the next.
+
+    Ports:
+      in   settings  Record         steady
+      in   sink      32             stream  Pairs of pixels, as the sensor sends them.
+      out  source    8 * ALIGNMENT  stream  Beats of the scaled picture.
+      out  done      1              any     Its last beat has been taken.
+    """
 
     def __init__(self, settings: Record) -> None:
+        self.fifo = stream.SyncFIFO([("data", 32)], FIFO_PAIRS, buffered=True)
+        self.packer = Packer(settings)
+        self.sink, self.source, self.done = self.fifo.sink, self.packer.source, self.packer.done
+
+        # # #
+
+        # Each PipeReady cuts the path of `ready`, which would otherwise span all the stages.
         stages = [
-            stream.SyncFIFO([("data", 32)], FIFO_PAIRS, buffered=True),
             Colour(settings),
             stream.PipeReady(PIXEL),
             Horizontal(settings),
             stream.PipeReady(PIXEL),
             Vertical(settings),
             stream.PipeReady(PIXEL),
-            packer := Packer(settings),
         ]
-        self.submodules += [*stages, stream.Pipeline(*stages)]
-        self.sink, self.source, self.done = stages[0].sink, packer.source, packer.done
+        self.submodules += [*stages, stream.Pipeline(self.fifo, *stages, self.packer)]
 
 
 class Capture(Pipeline):
-    """Writes the frames on `pads` to memory through `write`, while `enable` is high.
+    """Writes a camera's frames to memory. All but `pads` is in the system clock.
 
-    Each rise of `enable` clears the `counters` and paints the buffers with the fill level, so
-    that a letterbox's bars cost no time later; then it is `listening`. `settings` may change only
-    while it is not `busy`. A frame is published once its last beat is `written`, and
-    `rotation` hands it out, with the `time` of its last pixel.
-    Latency: what still waits in the FIFO at that pixel, and the memory's. Throughput: a pixel a
-    cycle in each stage; a line takes as long as the scaler's slower pass.
+    Each rise of `enable` clears the counters and paints the buffers with the fill level, so that a
+    letterbox's bars cost no time later. A frame is published once memory holds its last beat. Each
+    stage takes a pixel a cycle, so a line takes as long as the scaler's slower pass.
+
+    Ports:
+      in   pads            Record                        any     `pclk`, `href`, `vsync` and `data`.
+      in   settings        Record                        steady  `SETTINGS`. Change them only while
+                                                                 not `busy`.
+      in   enable          1                             any
+      out  busy            1                             any     Enabled, or still writing.
+      out  listening       1                             any     The buffers are painted, and frames
+                                                                 are let in.
+      out  write           ADDRESS_BITS + 8 * ALIGNMENT  stream  To memory.
+      in   written         1                             any     A pulse for each beat that memory
+                                                                 holds.
+      out  rotation.fresh  1                             any     See `Rotation`.
+      in   rotation.take   1                             0
+      out  rotation.held   Record                        1       With the `time` of its last pixel.
+      out  time            32                            any     Counts cycles.
+      out  counters        len(COUNTERS) × 32            any     By name.
     """
 
     def __init__(self, pads: Record) -> None:
         self.settings = settings = make_settings()
-        self.enable, self.busy, self.time = Signal(), Signal(), Signal(32)
-        self.receiver = Receiver(pads, settings)
-        self.framer = framer = Framer(self.receiver, settings)
-        self.picture = _Picture(settings)
+        self.enable = Signal()
+        self.busy = Signal()
+        self.listening = Signal()
         self.writer = BurstWriter()
-        self.rotation = Rotation(settings)
         self.write, self.written = self.writer.write, self.writer.written
-        self.listening = framer.listening
-        self.comb += framer.source.connect(self.picture.sink)
+        self.rotation = Rotation(settings)
+        self.time = Signal(32)
+        self.counters = {name: Signal(32, name=name) for name in COUNTERS}
+
+        # # #
+
+        self.receiver = receiver = Receiver(pads, settings)
+        self.framer = framer = Framer(settings, receiver.between)
+        self.picture = ResetInserter()(Picture(settings))
+        self.comb += [
+            receiver.source.connect(framer.sink),
+            framer.source.connect(self.picture.sink),
+            self.listening.eq(framer.listening),
+        ]
         self._add_control()
         self._add_counters()
 
@@ -77,7 +111,7 @@ class Capture(Pipeline):
         settings, framer, picture = self.settings, self.framer, self.picture
         writer, rotation = self.writer, self.rotation
         base, beats = settings.buffer_base[BEAT_SHIFT:], settings.buffer_bytes[BEAT_SHIFT:]
-        whole = Signal()
+        whole = Signal()  # The sensor has sent all of the frame.
 
         self.fsm = fsm = FSM("OFF")
         fsm.act(
@@ -111,6 +145,7 @@ class Capture(Pipeline):
             framer.listening.eq(1),
             picture.source.connect(writer.sink, keep={"valid", "ready"}),
             If(framer.whole, NextValue(whole, 1)),
+            # A frame that is complete as another is taken waits a cycle.
             rotation.publish.eq(whole & picture.done & writer.empty & ~rotation.take),
             If(rotation.publish | framer.abandoned, NextState("VACANT")),
         )
@@ -137,7 +172,6 @@ class Capture(Pipeline):
             "long": framer.long,
             "overflowed": framer.overflowed,
         }
-        self.counters = {name: Signal(32, name=name) for name in COUNTERS}
         for name, count in self.counters.items():
             self.sync += If(rotation.restart, count.eq(0)).Elif(events[name], count.eq(count + 1))
         self.sync += [

@@ -4,28 +4,47 @@ from litex.gen import LiteXModule
 from litex.soc.interconnect import stream
 from migen import FSM, If, NextState, NextValue, Record, Signal
 
-from litenpu.cores.camera.receiver import Receiver
+from litenpu.cores.camera.receiver import TOKEN
 from litenpu.cores.camera.settings import SIDE_BITS
 
 
 class Framer(LiteXModule):
-    """Passes a frame's pixel pairs on to `source`, as long as the frame is in order.
+    """Passes a frame's pixel pairs on, one a cycle and at once, as long as the frame is in order.
 
-    While `listening`, each frame pulses `announced` as VSYNC ends, and later one of `whole`,
-    `short`, `long` and `overflowed`. It is let in, with a pulse of `admitted`, only if `vacant`;
-    `abandoned` says that what was let in will not be completed. A frame is whole at the end of its
-    last line, so lines after that are cut off, and pulse `long` as well.
-    No latency. Throughput: a pair a cycle. A camera cannot wait, so a pair that `source` refuses
-    overflows the frame.
+    Each frame that is announced ends in a pulse of `whole`, `short`, `long` or `overflowed`. It is
+    whole at the end of its last line, so lines after that are cut off, and pulse `long` as well.
+
+    Ports:
+      in   settings    Record  steady
+      in   between     1       any     High between frames.
+      in   sink        TOKEN   stream
+      out  source      32      stream  A camera cannot wait, so a refused pair overflows the frame.
+      in   listening   1       any     While low, all frames are skipped.
+      in   vacant      1       0       A frame can be let in.
+      out  announced   1       any     VSYNC ends.
+      out  admitted    1       0       The frame is let in.
+      out  abandoned   1       any     What was let in will not be completed.
+      out  whole       1       any
+      out  short       1       any     Too few lines, or a line with too few bytes.
+      out  long        1       any     Too many.
+      out  overflowed  1       any     It was not `vacant`, or a pair was refused.
     """
 
-    def __init__(self, receiver: Receiver, settings: Record) -> None:
+    def __init__(self, settings: Record, between: Signal) -> None:
+        self.sink = token = stream.Endpoint(TOKEN)
         self.source = source = stream.Endpoint([("data", 32)])
-        self.listening, self.vacant = Signal(), Signal()
-        self.announced, self.admitted, self.abandoned = Signal(), Signal(), Signal()
-        self.whole, self.short, self.long, self.overflowed = (Signal() for _ in range(4))
+        self.listening = Signal()
+        self.vacant = Signal()
+        self.announced = Signal()
+        self.admitted = Signal()
+        self.abandoned = Signal()
+        self.whole = Signal()
+        self.short = Signal()
+        self.long = Signal()
+        self.overflowed = Signal()
 
-        token, between = receiver.source, receiver.between
+        # # #
+
         pairs, line = Signal(SIDE_BITS - 1), Signal(SIDE_BITS)
         line_is_full = pairs == settings.sensor_width[1:]
         self.comb += [token.ready.eq(1), source.data.eq(token.data)]
@@ -44,7 +63,7 @@ class Framer(LiteXModule):
         )
         fsm.act(
             "EXPECT",
-            token.ready.eq(0),
+            token.ready.eq(0),  # The first token waits, while the frame is let in.
             If(between, *give_up(self.short))
             .Elif(token.valid & self.vacant, self.admitted.eq(1), NextState("RECEIVE"))
             .Elif(token.valid, *give_up(self.overflowed)),

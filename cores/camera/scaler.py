@@ -15,21 +15,30 @@ from litenpu.cores.lib.pipeline import Value, split
 
 ONE = 1 << WEIGHT_BITS
 SUM_BITS = 8 + WEIGHT_BITS
+OVERLAP = [("weight", WEIGHT_BITS + 1), ("ends_input", 1), ("starts_output", 1), ("ends_output", 1)]
+"""The share of an output pixel that one input pixel covers."""
 
 
 class Overlaps(LiteXModule):
-    """The overlaps along a line of `inputs` pixels, each `step` long, on `source`, over and over.
+    """Lists the overlaps along a line, over and over: one a cycle, and a pause between lines.
 
-    `last` marks the end of the line. Latency: two cycles from a reset to the first.
-    Throughput: one a cycle, and a pause of one between lines.
+    The first comes two cycles after a reset.
+
+    Ports:
+      in   inputs  SIDE_BITS  steady  Pixels in the line.
+      in   step    STEP_BITS  steady  The length of each, in output pixels.
+      out  source  OVERLAP    stream  `last` marks the end of the line.
     """
 
     def __init__(self, inputs: Signal, step: Signal) -> None:
-        flags = [(name, 1) for name in ("ends_input", "starts_output", "ends_output")]
-        self.buffer = stream.Buffer([("weight", WEIGHT_BITS + 1), *flags], pipe_ready=True)
-        self.source, overlap = self.buffer.source, self.buffer.sink
+        self.buffer = stream.Buffer(OVERLAP, pipe_ready=True)
+        self.source = self.buffer.source
 
-        begun, phase = Signal(SIDE_BITS), Signal(PHASE_BITS)
+        # # #
+
+        overlap = self.buffer.sink
+        begun = Signal(SIDE_BITS)  # Input pixels.
+        phase = Signal(PHASE_BITS)  # What rounding the lengths has left over, for the next.
         left = Signal(len(step) - PHASE_BITS)  # Of the input pixel; 0 before a line's first.
         room = Signal(WEIGHT_BITS + 1, reset=ONE)  # In the output pixel.
         self.comb += [
@@ -50,6 +59,8 @@ class Overlaps(LiteXModule):
 
 
 class _Pass(Stage):
+    """What the two passes share: each weighs a pixel by its overlap, and adds it to a sum."""
+
     def __init__(self, inputs: Signal, step: Signal) -> None:
         super().__init__()
         self.sink = stream.Endpoint(PIXEL)
@@ -73,13 +84,19 @@ class _Pass(Stage):
 
 
 class Horizontal(_Pass):
-    """Scales the rows on `sink`; `source.last` ends each.
+    """Scales each row, two cycles later. One takes at most `sensor_width` + `picture_width` cycles.
 
-    Latency: two cycles. A row takes at most `sensor_width` + `picture_width` cycles.
+    Ports:
+      in   settings  Record  steady
+      in   sink      PIXEL   stream
+      out  source    PIXEL   stream  `last` ends each row.
     """
 
     def __init__(self, settings: Record) -> None:
         super().__init__(settings.sensor_width, settings.step_x)
+
+        # # #
+
         sink, overlap = self.sink, self.overlaps.source
         taken = self.wire(self.advance & sink.valid & overlap.valid)
         self.comb += [overlap.ready.eq(taken), sink.ready.eq(taken & overlap.ends_input)]
@@ -92,15 +109,22 @@ class Horizontal(_Pass):
 
 
 class Vertical(_Pass):
-    """Scales the columns on `sink`; `source.last` ends each row.
+    """Scales the columns, four cycles later. Each overlap of two rows takes `picture_width` cycles.
 
     One memory holds the sums of the output row. Another holds the input row, and replays it for
     each further output row that it overlaps, while `sink` waits.
-    Latency: four cycles. Each overlap of two rows takes `picture_width` cycles.
+
+    Ports:
+      in   settings  Record  steady
+      in   sink      PIXEL   stream
+      out  source    PIXEL   stream  `last` ends each row.
     """
 
     def __init__(self, settings: Record) -> None:
         super().__init__(settings.sensor_height, settings.step_y)
+
+        # # #
+
         sink, overlap = self.sink, self.overlaps.source
         row_in, row_out = self.block_ram(len(sink.rgb), MAX_WIDTH)
         sums_in, sums_out = self.block_ram(3 * SUM_BITS, MAX_WIDTH)
@@ -123,15 +147,21 @@ class Vertical(_Pass):
             If(last, column.eq(0), replaying.eq(~overlap.ends_input)),
         )
 
-        rgb = self.later(Mux(self.later(replaying), row_out.dat_r, self.later(sink.rgb)))
-        parts = self.weigh(rgb, self.later(overlap.weight, 2))
-        place, valid = self.later(column), self.later(taken, 3)
-        sums = self.add(parts, self.later(sums_out.dat_r), self.later(overlap.starts_output, 3))
+        # Cycles since a pixel was taken.
+        read_at, weigh_at, add_at = 1, 2, 3
+        replayed, fresh = self.later(replaying, read_at), self.later(sink.rgb, read_at)
+        rgb = self.later(Mux(replayed, row_out.dat_r, fresh))
+        parts = self.weigh(rgb, self.later(overlap.weight, weigh_at))
+        read_column = self.later(column, read_at)
+        old_sums = self.later(sums_out.dat_r)  # A block RAM answers too late for an adder.
+        sums = self.add(parts, old_sums, self.later(overlap.starts_output, add_at))
+        valid = self.later(taken, add_at)
         self.comb += [
-            sums_out.adr.eq(place),
+            sums_out.adr.eq(read_column),
             sums_out.re.eq(self.advance),
-            sums_in.adr.eq(self.later(place, 2)),
+            sums_in.adr.eq(self.later(read_column, add_at - read_at)),
             sums_in.dat_w.eq(Cat(*sums)),
             sums_in.we.eq(self.advance & valid),
         ]
-        self.emit(sums, valid & self.later(overlap.ends_output, 3), self.later(last, 3))
+        complete = valid & self.later(overlap.ends_output, add_at)
+        self.emit(sums, complete, self.later(last, add_at))

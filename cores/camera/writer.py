@@ -23,20 +23,30 @@ def fill_pixel(settings: Record) -> Value:
 
 
 class Packer(LiteXModule):
-    """Packs one picture from `sink` into beats on `source`, and is then `done` until a reset.
+    """Packs one picture into beats, a pixel a cycle, those of the gaps included.
 
     The first beat is the one that holds `picture_start`. All pixels outside the picture get the
-    fill level. Latency: one cycle from a beat's last pixel.
-    Throughput: a pixel a cycle, those of the gaps included.
+    fill level.
+
+    Ports:
+      in   settings  Record  steady
+      in   sink      PIXEL   stream  `last` ends each row.
+      out  source    BEAT    stream  A cycle after a beat's last pixel.
+      out  done      1       any     The last beat has been taken. High until a reset.
     """
 
     def __init__(self, settings: Record) -> None:
-        self.sink = sink = stream.Endpoint(PIXEL)
         self.converter = stream.Converter(8 * PIXEL_BYTES, 8 * ALIGNMENT)
-        self.source, pixel = self.converter.source, self.converter.sink
+        self.sink = sink = stream.Endpoint(PIXEL)
+        self.source = self.converter.source
         self.done = Signal()
 
-        lane, rows, gap = Signal(LANE_BITS), Signal(SIDE_BITS), Signal.like(settings.picture_gap)
+        # # #
+
+        pixel = self.converter.sink
+        lane = Signal(LANE_BITS)  # The next pixel's place in its beat.
+        rows = Signal(SIDE_BITS)
+        gap = Signal.like(settings.picture_gap)  # Pixels to fill before the next row.
         begun, ended, filling = Signal(), Signal(), Signal()
         self.comb += [
             ended.eq(rows == settings.picture_height),
@@ -57,23 +67,38 @@ class Packer(LiteXModule):
 
 
 class BurstWriter(LiteXModule):
-    """Writes the beats on `sink` to consecutive addresses, through `write`.
+    """Writes beats to consecutive addresses, one a cycle, once a burst's worth is waiting.
 
-    `written` must pulse for each beat once later reads are sure to see it. When all have, it is
-    `empty`, and a pulse of `load` may set the first address and the one to stop at; beats past
-    that are dropped, and `full` is high. Beats wait for a burst's worth, or for `flush`.
-    Latency: one cycle from either. Throughput: a beat a cycle.
+    Ports:
+      in   load     1                    0       Sets the addresses. Only while `empty`.
+      in   start    ADDRESS_BITS         0       With `load`: the first address.
+      in   stop     ADDRESS_BITS         0       With `load`: the address to stop at.
+      out  full     1                    1       It has been reached; further beats are dropped.
+      in   sink     BEAT                 stream
+      in   flush    1                    any     Sends what waits, however little.
+      out  write    ADDRESS_BITS + BEAT  stream
+      in   written  1                    0       A pulse for each beat, once later reads are sure to
+                                                 see it.
+      out  empty    1                    1       Memory holds every beat.
     """
 
     def __init__(self) -> None:
+        self.load = Signal()
+        self.start = Signal(ADDRESS_BITS)
+        self.stop = Signal(ADDRESS_BITS)
+        self.full = Signal()
         self.sink = sink = stream.Endpoint(BEAT)
+        self.flush = Signal()
         self.write = write = stream.Endpoint([("address", ADDRESS_BITS), *BEAT])
-        self.written, self.load, self.flush, self.empty, self.full = (Signal() for _ in range(5))
-        self.start, self.stop = Signal(ADDRESS_BITS), Signal(ADDRESS_BITS)
+        self.written = Signal()
+        self.empty = Signal()
+
+        # # #
 
         self.fifo = fifo = stream.SyncFIFO(BEAT, 2 * BURST_BEATS)
-        queued, limit, bursting = Signal(ADDRESS_BITS), Signal(ADDRESS_BITS), Signal()
-        unwritten, accepted = Signal(16), fifo.sink.valid & fifo.sink.ready
+        queued = Signal(ADDRESS_BITS)  # The address of the next beat to enter the FIFO.
+        limit, bursting, unwritten = Signal(ADDRESS_BITS), Signal(), Signal(16)
+        accepted = fifo.sink.valid & fifo.sink.ready
         self.comb += [
             self.full.eq(queued >= limit),
             self.empty.eq(unwritten == 0),

@@ -1,12 +1,12 @@
 """Command fetch: from memory or from the registers to the units' queues, in the system clock."""
 
 from litex.soc.interconnect import stream
-from migen import Array, Cat, If, Mux, Record, Signal
+from migen import Array, Cat, If, Mux, Record, Signal, log2_int
 
-from litenpu.commands import COMMAND_BYTES, UNITS, Command, Unit, layout
+from litenpu.commands import COMMAND_BYTES, INDEX_BITS, UNITS, Command, Unit, layout
 from litenpu.config import Config
-from litenpu.cores.control.ports import INDEX_BITS, WORD_BITS, WORDS, address_bits
-from litenpu.cores.lib.pipeline import Pipeline, any_of
+from litenpu.cores.control.ports import WORD_BITS, WORDS, address_bits
+from litenpu.cores.lib.pipeline import Pipeline, Value, any_of, signals, sum_of
 
 QUEUE_COMMANDS = 32
 """Commands fetched and not finished. Any one queue can hold them all, so a fetch never blocks."""
@@ -18,79 +18,110 @@ INDEX_OFFSET = layout(Command)["layer"].offset
 
 
 class CommandFetch(Pipeline):
-    """Hands each command to its unit, as WORDS words. Hold it in reset between runs.
+    """Hands each command to its unit, as WORDS words, one a cycle. Hold it in reset between runs.
 
-    Ports: `address` and `data` to memory; `step_word`, which answers `stepped`; `word` and
-    `push[unit]` to the queues, whose `finished` counts return the room. `complete` says that all
-    have finished; `idle` that nothing more will come before one does; `unknown` that command
-    `index` has no unit.
-    Throughput: a word a cycle.
+    Ports:
+      in   settings    Record                  steady  `SETTINGS`.
+      out  address     address_bits            stream  To memory.
+      in   data        beat                    stream  From memory.
+      out  step_index  WORDS.bit_length()      n       In step mode: the word to read from the CSRs.
+      in   step_word   WORD_BITS               0       That word, with no delay.
+      out  word        WORD_BITS               2       To the queues.
+      out  push        len(Unit)               any     With `word`: whose it is.
+      in   finished    len(Unit) × COUNT_BITS  any     Each unit's count, which returns the room.
+      out  index       INDEX_BITS              any     The number of the command that is arriving.
+      out  unknown     1                       any     Command `index` has no unit.
+      out  idle        1                       any     Nothing more will come until a command
+                                                       finishes.
+      out  complete    1                       any     All commands have finished.
     """
 
     def __init__(
         self, config: Config, settings: Record, step_word: Signal, finished: list[Signal]
     ) -> None:
+        self.converter = stream.Converter(8 * config.beat_bytes, WORD_BITS)
         self.address = stream.Endpoint([("address", address_bits(config))])
-        self.converter = converter = stream.Converter(8 * config.beat_bytes, WORD_BITS)
-        self.data = converter.sink
-        self.index = index = Signal(INDEX_BITS)
+        self.data = self.converter.sink
+        self.step_index = Signal(max=WORDS + 1)
+        self.word = Signal(WORD_BITS, reset_less=True)
+        self.push = signals(len(Unit))
+        self.index = Signal(INDEX_BITS)
+        self.unknown = Signal()
+        self.idle = Signal()
+        self.complete = Signal()
+
+        # # #
+
         length = self.wire(Mux(settings.step, 1, settings.queue_length), INDEX_BITS)
         retired = Signal(COUNT_BITS)
-        self.sync += retired.eq(sum(finished[1:], finished[0]))
-
-        beats = COMMAND_BYTES // config.beat_bytes
-        asked = Signal(INDEX_BITS + (beats - 1).bit_length())
-        commands_asked = asked[-INDEX_BITS:]
-        unfinished = self.wire(commands_asked - retired, COUNT_BITS)
-        in_flight = self.wire(commands_asked - index, COUNT_BITS)
-        more = (commands_asked != length) & (unfinished < QUEUE_COMMANDS) & ~settings.step
-        address = self.address
-        self.sync += If(address.valid, If(address.ready, address.valid.eq(0))).Elif(
-            more & (in_flight < FETCHES_IN_FLIGHT),
-            address.valid.eq(1),
-            address.address.eq(settings.queue_address[-len(address.address) :] + asked),
-            asked.eq(asked + 1),
-        )
-
-        at = Signal(max=WORDS)
-        valid, word = Signal(), Signal(WORD_BITS, reset_less=True)
-        self.stepped = stepped = Signal(max=WORDS + 1)
-        stepping = settings.step & (stepped != WORDS)
-        self.comb += converter.source.ready.eq(1)
         self.sync += [
-            stepped.eq(stepped + stepping),
-            valid.eq(stepping | converter.source.valid),
-            word.eq(
-                Mux(stepping, step_word & _all_but_the_waits()[stepped], converter.source.data)
+            retired.eq(sum_of(finished)),
+            self.complete.eq((self.index == length) & (self.index[:COUNT_BITS] == retired)),
+        ]
+        self._ask_memory(config, settings, length, retired)
+        self._hand_out(*self._next_word(settings, step_word))
+
+    def _ask_memory(
+        self, config: Config, settings: Record, length: Signal, retired: Signal
+    ) -> None:
+        beats_asked = Signal(INDEX_BITS + log2_int(COMMAND_BYTES // config.beat_bytes))
+        commands_asked = beats_asked[-INDEX_BITS:]
+        unfinished = self.wire(commands_asked - retired, COUNT_BITS)
+        in_flight = self.wire(commands_asked - self.index, COUNT_BITS)
+        more = (commands_asked != length) & (unfinished < QUEUE_COMMANDS) & ~settings.step
+        request = self.address
+        first_beat = settings.queue_address[-len(request.address) :]
+        self.sync += [
+            If(request.valid, If(request.ready, request.valid.eq(0))).Elif(
+                more & (in_flight < FETCHES_IN_FLIGHT),
+                request.valid.eq(1),
+                request.address.eq(first_beat + beats_asked),
+                beats_asked.eq(beats_asked + 1),
             ),
+            self.idle.eq(~more & (in_flight == 0)),
         ]
 
-        self.word = Signal(WORD_BITS, reset_less=True)
-        self.push = [Signal() for _ in Unit]
-        self.unknown = Signal()
+    def _next_word(self, settings: Record, step_word: Signal) -> tuple[Signal, Signal]:
+        """From memory or, in step mode, from the CSRs; and whether there is one."""
+        fetched = self.converter.source
+        stepping = settings.step & (self.step_index != WORDS)
+        # A step is a run of its own, in which no command that it waits for would ever finish.
+        without_waits = step_word & _all_but_the_waits()[self.step_index]
+        word, valid = Signal(WORD_BITS, reset_less=True), Signal()
+        self.comb += fetched.ready.eq(1)
+        self.sync += [
+            self.step_index.eq(self.step_index + stepping),
+            valid.eq(stepping | fetched.valid),
+            word.eq(Mux(stepping, without_waits, fetched.data)),
+        ]
+        return word, valid
+
+    def _hand_out(self, word: Signal, valid: Signal) -> None:
+        number = Signal(max=WORDS)  # Of the word in its command.
+        first = valid & (number == 0)
         opcode = word[: layout(Command)["opcode"].bits]
-        first = valid & (at == 0)
-        owners = []
-        for unit, push in zip(Unit, self.push, strict=True):
-            owns = any_of([opcode == int(code) for code, owner in UNITS.items() if owner is unit])
-            owned = Signal()
+        owners = [_belongs_to(opcode, unit) for unit in Unit]
+        for owns, push in zip(owners, self.push, strict=True):
+            owned = Signal()  # Only the first word has the opcode.
             self.sync += [If(first, owned.eq(owns)), push.eq(valid & Mux(first, owns, owned))]
-            owners.append(owns)
-        numbered = Cat(word[:INDEX_OFFSET], index, word[INDEX_OFFSET + INDEX_BITS :])
+        numbered = Cat(word[:INDEX_OFFSET], self.index, word[INDEX_OFFSET + INDEX_BITS :])
         self.sync += [
             self.word.eq(Mux(first, numbered, word)),
             self.unknown.eq(first & ~any_of(owners)),
-            If(valid, at.eq(at + 1), If(at == WORDS - 1, index.eq(index + 1))),
+            If(
+                valid,
+                number.eq(number + 1),
+                If(number == WORDS - 1, self.index.eq(self.index + 1)),
+            ),
         ]
-        self.complete, self.idle = Signal(), Signal()
-        self.sync += [
-            self.complete.eq((index == length) & (index[:COUNT_BITS] == retired)),
-            self.idle.eq(~more & (in_flight == 0)),
-        ]
+
+
+def _belongs_to(opcode: Value, unit: Unit) -> Value:
+    return any_of([opcode == int(code) for code, owner in UNITS.items() if owner is unit])
 
 
 def _all_but_the_waits() -> Array:
     """A mask for each word."""
-    waits = (field for name, field in layout(Command).items() if name.startswith("after_"))
-    mask = ~sum((1 << field.bits) - 1 << field.offset for field in waits)
-    return Array((mask >> n * WORD_BITS) % (1 << WORD_BITS) for n in range(WORDS))
+    waits = sum(field.mask for name, field in layout(Command).items() if name.startswith("after_"))
+    all_ones = (1 << WORD_BITS) - 1
+    return Array(all_ones & ~(waits >> (word * WORD_BITS)) for word in range(WORDS))

@@ -1,27 +1,52 @@
 """The head of one unit's queue: waits for a command's dependencies, then starts it."""
 
+from typing import NamedTuple
+
 from migen import Cat, If, Mux, Signal
 
-from litenpu.commands import Command, Record, Unit
+from litenpu.commands import INDEX_BITS, Command, Record, Unit
 from litenpu.config import Config
 from litenpu.cores.control.command_fetch import INDEX_OFFSET
 from litenpu.cores.control.decoder import decode
-from litenpu.cores.control.ports import INDEX_BITS, WORD_BITS, WORDS
+from litenpu.cores.control.ports import WORD_BITS, WORDS
 from litenpu.cores.lib.block import copies
-from litenpu.cores.lib.pipeline import Pipeline, all_of
+from litenpu.cores.lib.pipeline import Pipeline, Value, all_of, signals
+from litenpu.timing import HANDOVER
 from litenpu.util.integers import ceil_div
 
 WORDS_PER_ENABLE = 3
+GO_AT = 2
+"""After `done`: a cycle to free the unit, and one to decide."""
+
+
+class Progress(NamedTuple):
+    """What a unit is doing, for the counters and the watchdogs."""
+
+    busy: Signal
+    waits: list[Signal]
+    """For each unit: this one is free, and its next command needs more of that one's work."""
+    oldest: Signal
+    """The number of its first unfinished command. A further top bit is set if there is none."""
+
+
+def new_progress() -> Progress:
+    busy, waits, oldest = Signal(), signals(len(Unit)), Signal(INDEX_BITS + 1)
+    return Progress(busy, waits, oldest)
 
 
 class CommandQueue(Pipeline):
-    """Stages the next command while the unit works on `command`, whose number is `index`.
+    """Stages the next command while the unit works, and starts one at most every 20 cycles.
 
-    Ports: `readable`, `pop` and `head` from the crossing; `finished`, every unit's count; `start`
-    to the unit, a cycle after `command` changes, and `done` from it. `waits[unit]` says that the
-    unit is free and its next command needs more of that unit's work. `oldest` is the number of
-    its first unfinished command, with a further bit on top that is set if there is none.
-    Latency: five cycles from `done` to the next `start`. Throughput: a command in 20 cycles.
+    Ports:
+      in   readable  1                       any           Of the crossing that brings the commands.
+      out  pop       1                       n
+      in   head      WORD_BITS               n + 1
+      in   finished  len(Unit) × INDEX_BITS  any           The commands that each unit has finished.
+      in   done      1                       0             From the unit.
+      out  command   Fields                  HANDOVER - 1  Steady until the next.
+      out  index     INDEX_BITS              HANDOVER - 1  Its number in the run.
+      out  start     1                       HANDOVER      Or later, if the command has to wait.
+      out  progress  Progress                any
     """
 
     def __init__(
@@ -32,36 +57,50 @@ class CommandQueue(Pipeline):
         head: Signal,
         finished: list[Signal],
     ) -> None:
-        self.done, self.busy = Signal(), Signal()
-        full, go = Signal(), Signal()
-        at = Signal(WORDS, reset=1)
-        self.pop = self.wire(readable & ~full)
+        active = [Signal(WORD_BITS, reset_less=True) for _ in range(WORDS)]
+        self.pop = Signal()
+        self.done = Signal()
+        self.command = decode(self, config, record, active)
+        self.index = Signal(INDEX_BITS)
+        self.start = Signal()
+        self.progress = new_progress()
+
+        # # #
+
+        busy, full, go = Signal(), Signal(), Signal()
+        next_word = Signal(WORDS, reset=1)  # One-hot.
+        self.drive(self.pop, readable & ~full)
+        self.sync += If(self.pop, next_word.eq(Cat(next_word[-1], next_word[:-1])))
         staged = [Signal(WORD_BITS, reset_less=True) for _ in range(WORDS)]
         head = self.register(head)  # A block RAM answers too late for a net to all the words.
         for number, word in enumerate(staged):
-            self.sync += If(self.register(self.register(self.pop & at[number])), word.eq(head))
+            arrives = self.delay(self.pop & next_word[number], 2)
+            self.sync += If(arrives, word.eq(head))
 
-        header = decode(self, config, Command, staged)
-        needed = [header.after_loads, header.after_computes, header.after_stores]
+        # The waits lie in the first words, so `met` has settled when the last word is popped.
+        common = decode(self, config, Command, staged)
+        needed = [common.after_loads, common.after_computes, common.after_stores]
         met = [self.register(finished[unit] >= needed[unit]) for unit in Unit]
-        free = full & ~self.busy
-        self.waits = [self.register(free & ~ready) for ready in met]
+        free = full & ~busy
         starts = self.wire(free & all_of(met))
         self.sync += [
-            If(self.pop, at.eq(Cat(at[-1], at[:-1]))),
             go.eq(starts),
-            full.eq(self.pop & at[-1] | full & ~go),
-            self.busy.eq(starts | self.busy & ~self.done),
+            full.eq((self.pop & next_word[-1]) | (full & ~go)),
+            busy.eq(starts | (busy & ~self.done)),
         ]
 
-        active = [Signal(WORD_BITS, reset_less=True) for _ in staged]
         enables = copies(self, go, ceil_div(WORDS, WORDS_PER_ENABLE))
         for number, word in enumerate(active):
             self.sync += If(enables[number // WORDS_PER_ENABLE], word.eq(staged[number]))
-        self.command = decode(self, config, record, active)
-        self.start = self.delay(go, 3)
-        self.index, next_index = (
-            words[0][INDEX_OFFSET : INDEX_OFFSET + INDEX_BITS] for words in (active, staged)
-        )
-        running = self.register(self.busy & ~go)
-        self.oldest = self.register(Cat(Mux(running, self.index, next_index), ~(self.busy | full)))
+        self.drive(self.index, _index(active))
+        self.drive(self.start, self.align(go, GO_AT, HANDOVER))
+
+        waits = [self.register(free & ~ready) for ready in met]
+        is_active = self.register(busy & ~go)  # Until then, the command is still only staged.
+        oldest = Mux(is_active, self.index, _index(staged))
+        has_none = ~(busy | full)
+        self.drive(self.progress, Progress(busy, waits, self.register(Cat(oldest, has_none))))
+
+
+def _index(words: list[Signal]) -> Value:
+    return words[0][INDEX_OFFSET : INDEX_OFFSET + INDEX_BITS]

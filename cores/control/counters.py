@@ -1,30 +1,60 @@
 """Performance counters and the trace of the units."""
 
-from migen import Cat, If, Signal
+from migen import Cat, If, Signal, log2_int
 
-from litenpu.cores.lib.pipeline import Pipeline, Value
+from litenpu.cores.lib.pipeline import Pipeline, Value, Write
 from litenpu.registers import TRACE_DEPTH, TRACE_TIME_BITS
 
 
 class Counter(Pipeline):
-    """`value` counts the cycles of `event` since `restart`. Latency: two cycles."""
+    """Counts the cycles of an event.
+
+    Ports:
+      in   event    1   0
+      in   restart  1   1
+      out  value    32  2
+    """
 
     def __init__(self, event: Value, restart: Value) -> None:
         self.value = value = Signal(32)
-        self.sync += If(restart, value.eq(0)).Elif(self.register(event), value.eq(value + 1))
+
+        # # #
+
+        happened = self.register(event)
+        self.sync += If(restart, value.eq(0)).Elif(happened, value.eq(value + 1))
+
+
+def new_trace_write() -> Write:
+    valid, address, entry = Signal(), Signal(log2_int(TRACE_DEPTH)), Signal(32)
+    return Write(valid, address, entry)
 
 
 class Trace(Pipeline):
-    """Records the `cycle` of every change in `busy`, after dropping the first `skip` of them.
+    """Makes an entry for every change in which units are busy.
 
-    Ports: `length` counts the changes since `restart`; `valid`, `address` and `entry` write a RAM.
+    Ports:
+      in   busy     len(busy)  0
+      in   cycle    32         3       The time to note.
+      in   restart  1          any
+      in   skip     32         steady  Entries to drop before the first one kept.
+      out  length   32         3       The entries since `restart`, kept or not.
+      out  write    Write      4       To a RAM of TRACE_DEPTH entries.
     """
 
     def __init__(self, busy: list[Signal], cycle: Signal, restart: Signal, skip: Signal) -> None:
+        self.length = Signal(32)
+        self.write = new_trace_write()
+
+        # # #
+
         now = self.register(Cat(busy))
         changed = self.wire(now != self.register(now))
-        self.length = Counter(changed, restart)
-        kept = self.register(self.length.value - self.register(skip), 33)
-        self.valid = self.register(self.delay(changed, 2) & (kept < TRACE_DEPTH))
-        self.address = self.register(kept, (TRACE_DEPTH - 1).bit_length())
-        self.entry = self.register(Cat(cycle[:TRACE_TIME_BITS], self.delay(now, 2)))
+        self.changes = Counter(changed, restart)
+        self.drive(self.length, self.changes.value)
+        # An entry to be dropped has a negative number, which compares as a large one.
+        number = self.register(self.length - self.register(skip), 33)
+        # A change is counted two cycles later, and `number` is then still the count before it.
+        now, changed = self.delay(now, 2), self.delay(changed, 2)
+        self.drive(self.write.valid, self.register(changed & (number < TRACE_DEPTH)))
+        self.drive(self.write.address, self.register(number, len(self.write.address)))
+        self.drive(self.write.data, self.register(Cat(cycle[:TRACE_TIME_BITS], now)))

@@ -8,6 +8,7 @@ from litenpu.cores.buffers.position import Position, widths
 from litenpu.cores.lib.pipeline import Pipeline, Value, split
 
 Fields = SimpleNamespace
+"""A signal, or a `Position`, for each field of a record."""
 
 
 def decode(core: Pipeline, config: Config, record: type[Record], words: list[Value]) -> Fields:

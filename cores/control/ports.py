@@ -3,14 +3,13 @@
 from litex.soc.interconnect import stream
 from migen import Record, Signal
 
-from litenpu.commands import COMMAND_BYTES, Region
+from litenpu.commands import COMMAND_BYTES, INDEX_BITS, Region
 from litenpu.config import Config
 from litenpu.registers import COUNTERS, TRACE_DEPTH
 
-INDEX_BITS = 24
 WORD_BITS = 64
 WORDS = 8 * COMMAND_BYTES // WORD_BITS
-"""Of a command, on its way to a unit."""
+"""A command travels to its unit in this many words, each two of its 32-bit ones."""
 
 SETTINGS = [
     ("step", 1),  # Run one command, ignoring its waits, instead of the queue.
@@ -18,7 +17,7 @@ SETTINGS = [
     ("queue_length", INDEX_BITS),  # Commands.
     *[(f"{region.name.lower()}_base", 32) for region in Region],
     ("window_start", 32),
-    ("window_end", 32),  # Exclusive. Any access outside the window is a fault.
+    ("window_end", 32),  # Exclusive. Any access outside this address range is a fault.
     ("cycle_limit", 32),  # Zero means none.
     ("trace_skip", 32),  # Trace entries to drop before the first one kept.
 ]
@@ -47,6 +46,7 @@ STATUS = [
 
 
 def address_bits(config: Config) -> int:
+    """Of an address that counts beats."""
     return 32 - (config.beat_bytes - 1).bit_length()
 
 
@@ -68,6 +68,7 @@ class Ports:
         self.written = Signal()
 
     def signals(self) -> dict[str, Signal]:
+        """By their names in the Verilog."""
         named = {"written": self.written}
         for name in ("control", "status"):
             record = getattr(self, name)

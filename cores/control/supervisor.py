@@ -2,46 +2,68 @@
 
 from migen import FSM, If, NextState, NextValue, Record, Signal
 
-from litenpu.cores.control.ports import SETTINGS, Ports
-from litenpu.cores.lib.pipeline import Pipeline, Value, any_of
+from litenpu.commands import INDEX_BITS
+from litenpu.cores.control.ports import SETTINGS
+from litenpu.cores.lib.pipeline import Pipeline, any_of
 from litenpu.registers import Fault
+
+FAULTS = [fault for fault in Fault if fault is not Fault.NONE]
+"""Of two in one cycle, the earlier here is reported."""
+WITH_CULPRIT = [Fault.UNKNOWN_COMMAND, Fault.READ_OUTSIDE, Fault.WRITE_OUTSIDE]
+"""One command causes these. The others are laid to the oldest that has not finished."""
 
 
 class Supervisor(Pipeline):
-    """Every run ends in `done`: complete, or with the first fault once memory is quiet.
+    """Every run ends in `done`: complete, or with its first fault once memory is quiet.
 
-    `settings` are those of the last start. `enable` is high for a run, and `running` until a fault.
-    The accelerator's clock domain answers with `flushed`, which is low from when it sees `enable`
-    until its pipelines are empty again. `clear` is for this domain's half of the crossings.
+    `enable` and `flushed` are a handshake with the accelerator's clock domain. `flushed` is low
+    from when that sees `enable` until its pipelines are empty again.
+
+    Ports:
+      in   control               Record                          any  `CONTROL`.
+      out  settings              Record                          any
+             `SETTINGS`, as they were at the last start.
+      out  enable                1                               any  High for a run.
+      out  running               1                               any  Falls at its end or its fault.
+      out  clear                 1                               any
+             For this side of the crossings.
+      in   flushed               1                               any
+      in   complete              1                               any  All commands have finished.
+      in   quiet                 1                               0
+             No access to memory is in flight.
+      in   raised                len(FAULTS)                     any  By fault.
+      in   culprits              len(WITH_CULPRIT) × INDEX_BITS  any  By fault, with `raised`.
+      in   oldest                INDEX_BITS                      any
+      out  status.busy           1                               any  `STATUS` describes these.
+      out  status.done           1                               1
+      out  status.awake          1                               any
+      out  status.fault          4                               any
+      out  status.fault_command  INDEX_BITS                      any
     """
 
-    def __init__(self, ports: Ports, flushed: Signal) -> None:
-        self._ports, self._flushed = ports, flushed
+    def __init__(self, control: Record, status: Record) -> None:
         self.settings = Record(SETTINGS)
-        self.enable, self.running, self.clear = Signal(), Signal(), Signal(reset=1)
+        self.enable = Signal()
+        self.running = Signal()
+        self.clear = Signal(reset=1)
+        self.flushed = Signal()
+        self.complete = Signal()
+        self.quiet = Signal()
+        self.raised = {fault: Signal(name=fault.name.lower()) for fault in FAULTS}
+        self.culprits = {fault: Signal(INDEX_BITS, name="culprit") for fault in WITH_CULPRIT}
+        self.oldest = Signal(INDEX_BITS)
 
-    def watch(
-        self,
-        complete: Value,
-        quiet: Value,
-        faults: dict[Fault, tuple[Value, Value | None]],
-        oldest: Signal,
-    ) -> None:
-        """`faults` gives each fault's condition and the command to blame, if not the `oldest`."""
-        control, status, flushed = self._ports.control, self._ports.status, self._flushed
-        blamed = Signal.like(oldest)
-        known = any_of(
-            [status.fault == int(one) for one, (_, at) in faults.items() if at is not None]
-        )
-        self.comb += If(known, status.fault_command.eq(blamed)).Elif(
-            status.fault != int(Fault.NONE), status.fault_command.eq(oldest)
-        )
+        # # #
+
         self.fsm = fsm = FSM()
+        capture_settings = [
+            NextValue(getattr(self.settings, name), getattr(control, name)) for name, _ in SETTINGS
+        ]
         fsm.act(
             "IDLE",
             If(
                 control.start,
-                *(NextValue(getattr(self.settings, n), getattr(control, n)) for n, _ in SETTINGS),
+                *capture_settings,
                 NextValue(status.busy, 1),
                 NextValue(status.fault, int(Fault.NONE)),
                 NextState("PREPARE"),
@@ -50,35 +72,41 @@ class Supervisor(Pipeline):
         fsm.act(
             "PREPARE",
             If(
-                flushed & self.clear,
+                self.flushed & self.clear,
                 NextValue(self.enable, 1),
                 NextValue(self.running, 1),
                 NextState("RUN"),
             ),
         )
-        fsm.act(
-            "RUN",
-            *(
+        culprit = Signal(INDEX_BITS, reset_less=True)
+        for fault in reversed(FAULTS):  # The last assignment wins.
+            fsm.act(
+                "RUN",
                 If(
-                    raised,
+                    self.raised[fault],
                     NextValue(status.fault, int(fault)),
-                    NextValue(blamed, 0 if at is None else at),
-                )
-                for fault, (raised, at) in reversed(faults.items())
-            ),
-            If(
-                any_of([complete, *(raised for raised, _ in faults.values())]),
-                NextValue(self.running, 0),
-                NextState("DRAIN"),
-            ),
-        )
-        finishes = self.wire(fsm.ongoing("DRAIN") & quiet & ~flushed)
+                    NextValue(culprit, self.culprits.get(fault, 0)),
+                ),
+            )
+        ends = any_of([self.complete, *self.raised.values()])
+        fsm.act("RUN", If(ends, NextValue(self.running, 0), NextState("FINISH")))
+        # A short run must not end before the other clock has seen it begin.
+        finishes = self.wire(fsm.ongoing("FINISH") & self.quiet & ~self.flushed)
         fsm.act(
-            "DRAIN",
+            "FINISH",
             If(finishes, NextValue(self.enable, 0), NextValue(status.busy, 0), NextState("IDLE")),
         )
+
+        begins = self.clear & fsm.ongoing("PREPARE")
         self.sync += [
             status.done.eq(finishes),
-            self.clear.eq(flushed & ~self.enable & ~(self.clear & fsm.ongoing("PREPARE"))),
+            self.clear.eq(self.flushed & ~self.enable & ~begins),
         ]
-        self.comb += status.awake.eq(status.busy | ~flushed)
+        has_culprit = any_of([status.fault == int(fault) for fault in WITH_CULPRIT])
+        has_fault = status.fault != int(Fault.NONE)
+        self.comb += [
+            status.awake.eq(status.busy | ~self.flushed),
+            If(has_culprit, status.fault_command.eq(culprit)).Elif(
+                has_fault, status.fault_command.eq(self.oldest)
+            ),
+        ]

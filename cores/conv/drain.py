@@ -2,80 +2,123 @@
 
 from migen import Cat, Signal
 
+from litenpu import timing
 from litenpu.config import Config
 from litenpu.cores.buffers import position
-from litenpu.cores.buffers.position import Access
+from litenpu.cores.buffers.position import Access, new_accesses
 from litenpu.cores.control.decoder import Fields
-from litenpu.cores.conv.mac_array import MacArray
-from litenpu.cores.conv.pool import Pool
-from litenpu.cores.conv.window import Window
+from litenpu.cores.conv.taps import Flags
 from litenpu.cores.lib.block import sharp_delay
 from litenpu.cores.lib.pipeline import Pipeline, Value
+from litenpu.timing import CONTROL_LEAD, HALF_LAG, PARTNER_LAG, POSITION_ADD, WRITE_NOTICE
+
+FIRST_TURN = 1
+"""The cycle in which the first turn's controls are made. They are delayed from there."""
 
 
 class Drain(Pipeline):
-    """Sums leave in turns: the first half of the lanes, the second, then those of a paired plane.
+    """Controls the stages behind the accumulators, which take half a group in a cycle.
 
-    Ports, with their cycles since a sum's last tap: `begins` (1) and, for the paired plane,
-    `partner`; `turn` (`at_sums` − 1 on); `pool_valid` and `pool_first` (`at_pool` − 1 on); `writes`
-    (the pool's latency later), which `will_write` announces `notice` cycles ahead; `done`.
-    Throughput: a turn a cycle.
+    The sums therefore leave in turns, one a cycle:
+
+        turn 0: the first half of the lanes     turn 2: the first half, a pair's second plane
+        turn 1: the second half                 turn 3: the second half, a pair's second plane
+
+    Cycle 0 is that of a sum's last tap. The cycles are those of turn 0, and turn n is n later.
+
+    Ports:
+      in   command         Convolve               steady
+      in   flags           Flags                  0
+      in   targets         pixels × Access        after.window
+             Where each lane's result goes.
+      out  plane_leaves    1                      FIRST_TURN                     A pulse for turn 0.
+      out  partner_leaves  1                      FIRST_TURN + PARTNER_LAG       A pulse for turn 2.
+      out  turn            clock_ratio            at.select - CONTROL_LEAD + n   The number n.
+      out  pool_valid      1                      at.pool - CONTROL_LEAD
+      out  pool_first      1                      at.pool - CONTROL_LEAD
+             The maximum starts anew.
+      out  will_write      1                      at.shared_port - WRITE_NOTICE
+             Claims the shared port.
+      out  writes          drain_pixels × Access  at.shared_port
+             After the pool's last sum.
+      out  done            1                      convolve_done
+             After the command's last tap.
     """
 
     def __init__(
-        self,
-        config: Config,
-        command: Fields,
-        window: Window,
-        at_sums: int,
-        at_pool: int,
-        notice: int,
+        self, config: Config, command: Fields, flags: Flags, targets: list[Access]
     ) -> None:
+        self.plane_leaves = Signal()
+        self.partner_leaves = Signal()
+        self.turn = Signal(config.clock_ratio)
+        self.pool_valid = Signal()
+        self.pool_first = Signal()
+        self.will_write = Signal()
+        self.writes = new_accesses(config, config.drain_pixels)
+        self.done = Signal()
+
+        # # #
+
         self._config, self._command = config, command
-        taps, at_write = window.taps, at_pool + Pool.LATENCY
-        self.begins = begins = self.register(taps.sum_last & ~command.suspend)
-        self.partner = partner = self._partner(begins)
-        turn = Cat(self.register(begins | partner), self._both_halves(partner))
-        self.turn = self.delay(turn[: config.clock_ratio], at_sums - 2)
-        self.pool_valid = self._all_turns(begins, at_pool - 2)
-        self.pool_first = self._all_turns(begins & self.register(taps.pool_first), at_pool - 2)
+        at, after = timing.arrivals(config), timing.departures(config)
 
-        finishes = self.register(taps.group_last & ~command.suspend)
-        self.will_write = self._all_turns(finishes, at_write - 1 - notice)
-        self.writes = [
-            self.delay(self._for_both_planes(write), at_write - Window.LATENCY - 2)
-            for write in self._in_halves(window.writes, self.delay(finishes, Window.LATENCY - 1))
-        ]
-        at_last_plane = at_write + MacArray.PARTNER_LAG * (config.clock_ratio - 1)
-        # Whoever waits for this takes longer to reach the line buffer than the last write does.
-        self.done = sharp_delay(self, taps.command_last, at_last_plane - 4)
+        leaves = self.delay(flags.sum_last & ~command.suspend, FIRST_TURN)
+        partner_leaves = self._for_partner(leaves)
+        self.drive(self.plane_leaves, leaves)
+        self.drive(self.partner_leaves, partner_leaves)
 
-    def _partner(self, pulse: Value) -> Signal:
-        return self.delay(pulse & self._command.paired, MacArray.PARTNER_LAG)
+        second_half = self.delay(leaves | partner_leaves, HALF_LAG)
+        second_plane = self._for_both_halves(partner_leaves)
+        turn = Cat(second_half, second_plane)[: config.clock_ratio]
+        self.drive(self.turn, self.align(turn, FIRST_TURN, at.select - CONTROL_LEAD))
 
-    def _both_halves(self, pulse: Value) -> Value:
-        return pulse | self.register(pulse)
+        pool_starts = leaves & self.delay(flags.pool_first, FIRST_TURN)
+        self.drive(self.pool_valid, self._for_all_turns(leaves, at.pool - CONTROL_LEAD))
+        self.drive(self.pool_first, self._for_all_turns(pool_starts, at.pool - CONTROL_LEAD))
 
-    def _all_turns(self, pulse: Value, cycles: int) -> Signal:
-        """`pulse`, `cycles` later and as long as a group takes to leave the array."""
-        return self.delay(self._both_halves(pulse | self._partner(pulse)), cycles)
+        pool_ends = self.delay(flags.group_last & ~command.suspend, FIRST_TURN)
+        self.drive(self.will_write, self._for_all_turns(pool_ends, at.shared_port - WRITE_NOTICE))
 
-    def _in_halves(self, writes: list[Access], finishes: Signal) -> list[Access]:
-        """The window's writes, first half then second half, from a cycle after `finishes`."""
-        config, second = self._config, self.register(finishes)
+        finished = self.align(pool_ends, FIRST_TURN, after.window)
+        writes = self._merge_halves(targets, finished)
+        writes = [self._add_partner(write) for write in writes]
+        writes_at = after.window + 2  # Each of those two steps ends in a register.
+        self.drive(self.writes, [self.align(one, writes_at, at.shared_port) for one in writes])
+
+        self.drive(self.done, sharp_delay(self, flags.command_last, timing.convolve_done(config)))
+
+    def _for_partner(self, pulse: Value) -> Signal:
+        return self.delay(pulse & self._command.paired, PARTNER_LAG)
+
+    def _for_both_halves(self, pulse: Value) -> Value:
+        return pulse | self.delay(pulse, HALF_LAG)
+
+    def _for_all_turns(self, pulse: Value, needed_at: int) -> Signal:
+        """A pulse of cycle FIRST_TURN, stretched over all of a group's turns."""
+        both_planes = pulse | self._for_partner(pulse)
+        return self.align(self._for_both_halves(both_planes), FIRST_TURN, needed_at)
+
+    def _merge_halves(self, targets: list[Access], first_half: Signal) -> list[Access]:
+        """The writes of the first half of the lanes and then those of the second, a cycle later."""
+        config = self._config
+        second_half = self.delay(first_half, HALF_LAG)
         merged = []
         for lane in range(config.drain_pixels):
-            early, *others = writes[lane :: config.drain_pixels]
-            valid, target = finishes & early.valid, early.position
-            for late in (self.delay(other, 1) for other in others):
-                valid |= second & late.valid
-                target = position.choose(second, late.position, target)
+            valid = first_half & targets[lane].valid
+            target = targets[lane].position
+            late_lane = lane + config.drain_pixels
+            if late_lane < config.pixels:  # With an odd number, the second half is one short.
+                late = self.delay(targets[late_lane], HALF_LAG)
+                valid |= second_half & late.valid
+                target = position.choose(second_half, late.position, target)
             merged.append(Access(self.register(valid), position.registered(self, config, target)))
         return merged
 
-    def _for_both_planes(self, write: Access) -> Access:
-        """`write` a cycle later, and again for its partner, as late as `position.add` is."""
-        config, again = self._config, self._partner(write.valid)
-        beyond = position.add(self, config, write.position, self._command.target_pair)
-        target = position.choose(again, beyond, write.position)
+    def _add_partner(self, write: Access) -> Access:
+        """`write` a cycle later, and PARTNER_LAG after that the same in a pair's second plane."""
+        config = self._config
+        again = self._for_partner(write.valid)
+        partner = position.add(self, config, write.position, self._command.target_pair)
+        partner = self.align(partner, POSITION_ADD, PARTNER_LAG)
+        target = position.choose(again, partner, write.position)
         return Access(self.register(write.valid | again), position.registered(self, config, target))

@@ -1,36 +1,42 @@
 """The compute unit: joins the stages of the convolution pipeline and keeps them in step."""
 
-from migen import Cat, If, Mux, Signal
+from migen import Cat, Signal
 
+from litenpu import timing
 from litenpu.config import Config
-from litenpu.cores.buffers.line_buffer import LineBuffer
-from litenpu.cores.buffers.loops import Loops
-from litenpu.cores.buffers.weight_buffer import WeightBuffer, Write
+from litenpu.cores.buffers.position import new_accesses
+from litenpu.cores.buffers.weight_buffer import WeightBuffer
 from litenpu.cores.control.decoder import Fields
 from litenpu.cores.conv.activation import ActivationTable
 from litenpu.cores.conv.drain import Drain
 from litenpu.cores.conv.mac_array import MacArray
 from litenpu.cores.conv.padding import Padding
-from litenpu.cores.conv.parameters import ParameterRing, Parameters
+from litenpu.cores.conv.parameters import ParameterRing
 from litenpu.cores.conv.pool import Pool
 from litenpu.cores.conv.requantiser import Requantiser
+from litenpu.cores.conv.taps import Taps
 from litenpu.cores.conv.window import Window
 from litenpu.cores.lib.block import place
-from litenpu.cores.lib.pipeline import Pipeline, split
-
-AT_PADDING = Window.LATENCY + LineBuffer.LATENCY
-AT_ARRAY = AT_PADDING + Padding.LATENCY
-AT_WEIGHTS = AT_ARRAY - MacArray.WEIGHT_LEAD
-AT_WORD = AT_WEIGHTS - 1
+from litenpu.cores.lib.pipeline import Pipeline, Write, signals, split
 
 
 class Engine(Pipeline):
-    """Runs one `Convolve` command, from `start` to `done`. It never stalls.
+    """Runs one convolution, a tap a cycle. It never stalls. Cycle 0 is the one that issues a tap.
 
-    Ports: `reads` to the line buffer, answered in `vectors`; `writes` and `results` to it,
-    which `will_write` announces `notice` cycles ahead; `weight_write` and `table_write`.
-    Latency: the sum of its stages'. Throughput: a tap a cycle.
-    Names that start with AT_ or at_ count the cycles since a tap was issued.
+    Ports:
+      in   command       Convolve               steady
+      in   start         1                      any
+      in   weight_write  Write                  any
+      in   table_write   Write                  any
+      out  tap_valid     1                      0
+      out  reads         pixels × Access        at.line_buffer
+      in   vectors       pixels × vector        after.line_buffer              What `reads` found.
+      out  will_write    1                      at.shared_port - WRITE_NOTICE
+             Claims the shared port.
+      out  writes        drain_pixels × Access  at.shared_port
+             In turns; see `Drain`.
+      out  results       drain_pixels × vector  at.shared_port                 With `writes`.
+      out  done          1                      convolve_done                  After the last tap.
     """
 
     def __init__(
@@ -40,86 +46,80 @@ class Engine(Pipeline):
         start: Signal,
         weight_write: Write,
         table_write: Write,
-        notice: int,
     ) -> None:
-        planes = config.clock_ratio
-        paired = self.wire(command.paired & (planes > 1))  # If 0, synthesis drops its logic.
-        command = Fields(**vars(command) | {"paired": paired})
-        self.window = window = Window(config, command, start)
-        self.reads, taps = window.reads, window.taps
-        self.vectors = [Signal(8 * config.channels) for _ in self.reads]
-        self.tap_valid = taps.valid
+        self.tap_valid = Signal()
+        self.reads = new_accesses(config, config.pixels)
+        self.vectors = signals(config.pixels, 8 * config.channels)
+        self.will_write = Signal()
+        self.writes = new_accesses(config, config.drain_pixels)
+        self.results = signals(config.drain_pixels, 8 * config.channels)
+        self.done = Signal()
 
-        at_address = AT_WEIGHTS - WeightBuffer.LATENCY
-        self.weight_buffer = buffer = WeightBuffer(
-            config,
-            weight_write,
-            self.delay(
-                self._weight_address(config, command, start), at_address - Loops.LATENCY - 1
-            ),
-            command.depthwise,
+        # # #
+
+        at, planes = timing.arrivals(config), config.clock_ratio
+        # A constant 0 at the single rate, so that synthesis drops all logic for pairs.
+        paired = self.wire(command.paired & (planes > 1))
+        command = Fields(**(vars(command) | {"paired": paired}))
+
+        # Addresses and controls.
+        self.taps = taps = Taps(config, command, start)
+        flags = taps.flags
+        self.window = window = Window(
+            config, command, start, taps.new_plane, flags.group_last, taps.offset
         )
-        at_sums = AT_ARRAY + MacArray.latency(config)
-        at_pool = at_sums + Requantiser.LATENCY + ActivationTable.LATENCY
-        self.drain = drain = Drain(config, command, window, at_sums, at_pool, notice)
-        self.writes, self.will_write, self.done = drain.writes, drain.will_write, drain.done
-        needed = {name: at_sums + stage for name, stage in Requantiser.STAGES.items()}
-        self.parameters = ParameterRing(
+        self.drain = drain = Drain(config, command, flags, window.writes)
+        self.drive(self.tap_valid, flags.valid)
+        self.drive(self.reads, window.reads)
+        self.drive(self.will_write, drain.will_write)
+        self.drive(self.writes, drain.writes)
+        self.drive(self.done, drain.done)
+
+        # Weights and parameters.
+        address = self.align(taps.weight_address, timing.WEIGHT_ADDRESS, timing.weight_read(config))
+        self.weights = weights = WeightBuffer(config, weight_write, address, command.depthwise)
+        self.ring = ParameterRing(
             config,
             taps.header_first,
-            buffer.word,
-            AT_WORD,
+            weights.word,
             paired,
-            drain.begins,
-            drain.partner,
-            Parameters(**needed, pad=AT_PADDING),
+            drain.plane_leaves,
+            drain.partner_leaves,
         )
-        constants = self.parameters.output
+        parameters = self.ring.output
 
-        self.padding = Padding(
-            self.vectors,
-            [self.delay(read.valid, LineBuffer.LATENCY) for read in self.reads],
-            Cat(channel.pad for channel in constants),
-        )
-        self.array = array = MacArray(
+        # From the line buffer to the accumulators, in every lane.
+        inside = [self.align(read.valid, at.line_buffer, at.padding) for read in self.reads]
+        self.padding = Padding(self.vectors, inside, Cat(channel.pad for channel in parameters))
+        self.array = MacArray(
             config,
-            self.padding.output,
-            buffer.diagonals,
-            self.delay(taps.valid, AT_ARRAY),
-            self.delay(taps.sum_first & ~command.resume, AT_ARRAY),
-            self.register(command.maximum),
+            diagonals=weights.diagonals,
+            vectors=self.padding.output,
+            valid=self.delay(flags.valid, at.multipliers),
+            first=self.delay(flags.sum_first & ~command.resume, at.multipliers),
+            maximum=self.register(command.maximum),
         )
 
-        lanes = config.drain_pixels
+        # From there to the results, in half as many lanes.
         pool_controls = {"valid": drain.pool_valid, "first": drain.pool_first, "paired": paired}
-        self.results = []
-        for lane in range(lanes):
-            halves = [split(sums, config.channels) for sums in array.sums[lane::lanes]]
-            sums = [half[plane] for plane in range(planes) for half in (halves[0], halves[-1])]
+        for lane, result in enumerate(self.results):
+            sums = self._sums_by_turn(config, lane)
             values = place(
-                self, Requantiser, config.packed, sums=sums, turn=drain.turn, constants=constants
+                self, Requantiser, config.packed, turn=drain.turn, sums=sums, parameters=parameters
             )
             values = place(
                 self, ActivationTable, values=values, enable=command.table, write=table_write
             )
-            self.results.append(place(self, Pool, planes, values=values, **pool_controls))
+            self.drive(result, place(self, Pool, planes, values=values, **pool_controls))
 
-    def _weight_address(self, config: Config, command: Fields, start: Signal) -> Signal:
-        """The vector that each tap or header reads, a cycle after the loops' addresses."""
-        taps = self.window.taps
-        bits = (config.weight_vectors - 1).bit_length()
-        weights = taps.loops.linear(
-            bits,
-            command.weights,
-            tap_x=command.weight_tap_x,
-            tap_y=command.weight_tap_y,
-            in_plane=command.weight_in_plane,
-            pool_x=command.weight_pool_x,
-            out_plane=command.weight_out_plane,
-        )
-        header = self.delay(taps.header, Loops.LATENCY)
-        parameters = Signal(bits, reset_less=True)
-        self.sync += If(start, parameters.eq(command.parameters)).Elif(
-            header, parameters.eq(parameters + config.channels)
-        )
-        return self.register(Mux(header, parameters, weights))
+    def _sums_by_turn(self, config: Config, lane: int) -> list[list[Signal]]:
+        """What the requantiser of `lane` takes in each of the `Drain`'s turns."""
+        late_lane = lane + config.drain_pixels
+        if late_lane >= config.pixels:
+            late_lane = lane  # The second half is one lane short, and this result is not written.
+        early_planes = split(self.array.sums[lane], config.channels)
+        late_planes = split(self.array.sums[late_lane], config.channels)
+        turns = []
+        for early, late in zip(early_planes, late_planes, strict=True):
+            turns += [early, late]
+        return turns

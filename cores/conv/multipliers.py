@@ -6,15 +6,32 @@ from migen import Cat, ClockDomainsRenamer, Mux, Signal
 
 from litenpu.config import Config
 from litenpu.cores.lib.block import copies, sharp_delay
-from litenpu.cores.lib.pipeline import Pipeline, Value, split, tree_latency
+from litenpu.cores.lib.pipeline import Pipeline, Value, signals, split
+from litenpu.timing import CASCADE, HALF_LAG, cascade
 
-CASCADE = 4
-"""DSPs that add their products before these are unpacked: 4 × 127 × 128 < 2^(FIELD_BITS − 1)."""
 FIELD_BITS = 17
-PACKED_BITS = FIELD_BITS + 8
+"""Of each of a cascade's two sums: CASCADE × 127 × 128 < 2^(FIELD_BITS − 1)."""
 
 Weights = list[list[Signal]]
-"""[column, input channel]. A packed column serves two output channels."""
+"""[column][input channel]. A packed column serves two output channels."""
+
+
+def outputs(config: Config) -> int:
+    """The output channels that a lane works on at once: those of one plane, or of a pair."""
+    return config.clock_ratio * config.channels
+
+
+def columns(config: Config) -> int:
+    return config.channels // 2 if config.packed else config.channels
+
+
+def weight_bits(config: Config) -> int:
+    return FIELD_BITS + 8 if config.packed else 8
+
+
+def term_bits(config: Config) -> int:
+    """Of what the multipliers hand to the adder tree: a sum or a product, and a carry."""
+    return (FIELD_BITS if config.packed else 16) + 1
 
 
 def term(core: Pipeline, value: Value, carry: Value = 0) -> Signal:
@@ -28,98 +45,117 @@ def in_dsp_clock(config: Config, core: Pipeline) -> Any:
 
 def operands(core: Pipeline, config: Config, diagonals: list[Signal]) -> Weights:
     """A matrix as the multipliers take it, a cycle later: high × 2^FIELD_BITS + low if packed."""
-    channels = config.channels
+    channels, shape = config.channels, (weight_bits(config), True)
 
-    def operand(out: int, at: int) -> Signal:
-        low = split(diagonals[(at - out) % channels], 8)[out]
+    def weight(output: int, channel: int) -> Value:
+        diagonal = diagonals[(channel - output) % channels]
+        return split(diagonal, 8)[output]
+
+    def operand(column: int, channel: int) -> Signal:
         if not config.packed:
-            return core.register(low, (8, True))
-        high = split(diagonals[(at - out - 1) % channels], 8)[out + 1]
+            return core.register(weight(column, channel), shape)
+        low, high = weight(2 * column, channel), weight(2 * column + 1, channel)
         # A negative low weight borrows from the high one.
         borrowed = core.wire(high - low[-1], 8)
-        extended = core.wire(core.wire(low, (8, True)), FIELD_BITS)
-        return core.register(Cat(extended, borrowed), (PACKED_BITS, True))
+        signed_low = core.wire(low, (8, True))
+        extended = core.wire(signed_low, FIELD_BITS)
+        return core.register(Cat(extended, borrowed), shape)
 
-    outs = range(0, channels, 1 + config.packed)
-    return [[operand(out, at) for at in range(channels)] for out in outs]
-
-
-def _cascade(config: Config) -> int:
-    """Plain multipliers have no adder to chain."""
-    return CASCADE if config.packed else 1
+    return [
+        [operand(column, channel) for channel in range(channels)]
+        for column in range(columns(config))
+    ]
 
 
 class Broadcast(Pipeline):
-    """Takes the `planes`' weights in turn to each half of the lanes. It runs in the DSPs' clock.
+    """Takes a matrix to each half of the lanes in every cycle of the DSPs, and runs in their clock.
 
-    Ports: `planes`, and `toggle`, which changes in every cycle of the accelerator. Place n of a
-    cascade in `halves[h]` comes 1 + h of those cycles and n of the DSPs' later.
-    Throughput: a plane in each cycle of the DSPs.
+    Place n of a cascade gets its weight n cycles of the DSPs late, as it does its pixel.
+
+    Ports:
+      in   planes  clock_ratio × columns × channels × weight_bits  0    These take turns.
+      in   toggle  1                                               any
+             Changes in every cycle of the accelerator.
+      out  halves  2 × columns × channels × weight_bits            1
+             The second comes HALF_LAG later.
     """
 
     def __init__(self, config: Config, planes: list[Weights], toggle: Signal) -> None:
-        weights = planes[0]
-        if len(planes) > 1:
-            late = self.register(toggle != self.register(toggle))
-            weights = [
-                [self.register(Mux(early, *pair)) for pair in zip(*columns, strict=True)]
-                for early, *columns in zip(copies(self, late, len(weights)), *planes, strict=True)
-            ]
-        first = [
-            [
-                sharp_delay(self, weight, 1 + at % _cascade(config))
-                for at, weight in enumerate(column)
-            ]
-            for column in weights
+        shape = (weight_bits(config), True)
+        self.halves = [
+            [signals(config.channels, shape) for _ in range(columns(config))] for _ in range(2)
         ]
-        second = [[self.delay(weight, len(planes)) for weight in column] for column in first]
-        self.halves = first, second
+
+        # # #
+
+        weights = planes[0] if len(planes) == 1 else self._in_turn(planes, toggle)
+        for column, column_weights in enumerate(weights):
+            for channel, weight in enumerate(column_weights):
+                first = sharp_delay(self, weight, 1 + channel % cascade(config))
+                second = self.delay(first, HALF_LAG * config.clock_ratio)
+                self.drive(self.halves[0][column][channel], first)
+                self.drive(self.halves[1][column][channel], second)
+
+    def _in_turn(self, planes: list[Weights], toggle: Signal) -> Weights:
+        # A clock may not drive logic, so the toggle tells the two halves of a slow cycle apart.
+        second_half = self.register(toggle != self.register(toggle))
+        first_halves = copies(self, second_half, len(planes[0]))
+        weights = []
+        for first_half, first, second in zip(first_halves, *planes, strict=True):
+            pairs = zip(first, second, strict=True)
+            weights.append([self.register(Mux(first_half, one, other)) for one, other in pairs])
+        return weights
 
 
 class Multipliers(Pipeline):
-    """One lane's products, a multiplier for each weight. It runs in the DSPs' clock.
+    """One lane's products, a plane in each cycle of the DSPs. It runs in their clock.
 
-    Ports: `vector`, and `weights` from `Broadcast`. `output[channel]` are the `term`s of a dot
-    product; with two planes, the first plane's come before the second's. The operands, the product
-    and the running sum have registers of their own, which are the DSP's A, B, M and P.
-    Latency: `latency` cycles of the accelerator, to a register in its clock.
-    Throughput: a plane in each cycle of the DSPs.
+    The operands, the product and the running sum have registers of their own, which are the DSP's
+    A, B, M and P. With two planes, the output is due one register of the accelerator's clock later.
+
+    Ports:
+      in   vector   vector                                     at.multipliers
+      in   weights  columns × channels × weight_bits           at.multipliers + n  From `Broadcast`.
+      out  output   outputs × channels // cascade × term_bits  after.multipliers
+             For each plane and channel, the `term`s of its dot product.
     """
 
-    @staticmethod
-    def latency(config: Config) -> int:
-        stages = 2 + CASCADE * config.packed
-        return stages if config.clock_ratio == 1 else stages // 2 + 1
-
-    @staticmethod
-    def levels(config: Config) -> int:
-        """Of the adders that a channel's terms need."""
-        return tree_latency(config.channels // _cascade(config))
-
     def __init__(self, config: Config, vector: Signal, weights: Weights) -> None:
-        # A DSP holds its own operands. A plain multiplier gets a copy that can lie beside it.
-        count = len(weights)
-        held = [self.register(vector)] * count if config.packed else copies(self, vector, count)
-        self.output: list[list[Signal]] = []
-        for column, own in zip(weights, held, strict=True):
-            products = []
-            for at, (weight, byte) in enumerate(zip(column, split(own, 8), strict=True)):
-                value = self.delay(self.wire(byte, (8, True)), at % _cascade(config))
-                products.append(
-                    self.register(self.register(weight) * value, (len(weight) + 8, True))
-                )
-            if config.packed:
-                cascades = map(self._chain, split(products, CASCADE))
-                self.output += map(list, zip(*cascades, strict=True))
-            else:
-                self.output.append([term(self, product) for product in products])
-        if config.clock_ratio > 1:
-            self.output[:0] = [[self.register(one) for one in terms] for terms in self.output]
+        terms, shape = config.channels // cascade(config), (term_bits(config), True)
+        self.output = [signals(terms, shape) for _ in range(outputs(config))]
 
-    def _chain(self, products: list[Signal]) -> list[Signal]:
+        # # #
+
+        # A DSP holds its own operands. A plain multiplier gets a copy that can lie beside it.
+        count = columns(config)
+        held = [self.register(vector)] * count if config.packed else copies(self, vector, count)
+        channels = []
+        for column, own_vector in zip(weights, held, strict=True):
+            products = self._multiply(config, own_vector, column)
+            if config.packed:
+                sums = [self._cascade(chain) for chain in split(products, CASCADE)]
+                channels.append([low for low, _ in sums])
+                channels.append([high for _, high in sums])
+            else:
+                channels.append([term(self, product) for product in products])
+        if config.clock_ratio > 1:
+            # The first plane waits a cycle for the second, so that both cross to the slow clock.
+            first_plane = [[self.register(one) for one in channel] for channel in channels]
+            channels = first_plane + channels
+        self.drive(self.output, channels)
+
+    def _multiply(self, config: Config, vector: Signal, column: list[Signal]) -> list[Signal]:
+        products = []
+        for channel, (weight, byte) in enumerate(zip(column, split(vector, 8), strict=True)):
+            value = self.delay(self.wire(byte, (8, True)), channel % cascade(config))
+            held_weight = self.register(weight)
+            products.append(self.register(held_weight * value, (len(weight) + 8, True)))
+        return products
+
+    def _cascade(self, products: list[Signal]) -> tuple[Signal, Signal]:
         """Synthesis finds the DSPs' cascade only if nothing is added to the first product."""
         total: Value = 0
         for product in products:
             total = self.register(product + total, (2 * FIELD_BITS, True))
         low, high = split(total, FIELD_BITS)
-        return [term(self, low), term(self, high, low[-1])]  # A negative low sum has borrowed one.
+        return term(self, low), term(self, high, low[-1])  # A negative low sum has borrowed one.

@@ -1,21 +1,28 @@
-"""Padding: what a tap reads outside the map."""
+"""Padding: what a tap reads outside the feature map.
+
+The pad value differs from channel to channel: it is the zero point, the mean of a folded
+normalisation, or −128 for a maximum.
+"""
 
 from migen import Mux, Signal
 
-from litenpu.cores.lib.pipeline import Pipeline
+from litenpu.cores.lib.pipeline import Pipeline, Value, signals
 
 
 class Padding(Pipeline):
-    """`output` is each lane's vector if it is `inside` the map, and otherwise `pad`.
+    """Replaces the vector of each lane whose tap lies outside the feature map.
 
-    `pad` has a value for each channel: the zero point, the mean of a folded normalisation, or
-    −128 for a maximum. Latency: LATENCY. Throughput: every lane, every cycle.
+    Ports:
+      in   vectors  pixels × vector  at.padding
+      in   inside   pixels           at.padding     This lane's vector is real.
+      in   pad      vector           at.padding
+      out  output   pixels × vector  after.padding
     """
 
-    LATENCY = 1
+    def __init__(self, vectors: list[Signal], inside: list[Signal], pad: Value) -> None:
+        self.output = signals(len(vectors), len(pad))
 
-    def __init__(self, vectors: list[Signal], inside: list[Signal], pad: Signal) -> None:
-        self.output = [
-            self.register(Mux(real, vector, pad))
-            for vector, real in zip(vectors, inside, strict=True)
-        ]
+        # # #
+
+        for output, vector, real in zip(self.output, vectors, inside, strict=True):
+            self.drive(output, self.register(Mux(real, vector, pad)))

@@ -1,18 +1,23 @@
 """Holds each channel's parameters while their plane passes through the pipeline."""
 
-from itertools import product
 from typing import NamedTuple
 
 from migen import Cat, If, Memory, Signal
 
-from litenpu.commands import ChannelParameters, parameter_words
+from litenpu import timing
+from litenpu.commands import ChannelParameters, Kind, layout, parameter_words
 from litenpu.config import Config
 from litenpu.cores.control.decoder import decode
+from litenpu.cores.conv.drain import FIRST_TURN
 from litenpu.cores.lib.block import place
 from litenpu.cores.lib.pipeline import Pipeline, Value, split
+from litenpu.timing import CONTROL_LEAD
 
 SLOTS = 16
-"""Planes in the pipeline at once. One takes at least two cycles."""
+"""Planes in the pipeline at once."""
+SLOT_BITS = (SLOTS - 1).bit_length()
+SLOT_READ = 2
+"""Cycles from a slot's number to its contents."""
 RECORD_BITS = 32 * ChannelParameters.WORDS
 
 
@@ -27,74 +32,133 @@ class Parameters(NamedTuple):
     pad: Value
 
 
+def new_parameters() -> Parameters:
+    signals = {
+        name: Signal((field.bits, field.kind is Kind.SIGNED), name=name)
+        for name, field in layout(ChannelParameters).items()
+    }
+    return Parameters(**signals)
+
+
+def due(config: Config) -> Parameters:
+    """The cycle in which each field is needed: `pad` after a tap, the rest after a sum's last."""
+    at = timing.arrivals(config)
+    return Parameters(
+        bias=at.bias,
+        positive=at.saturate,
+        negative=at.saturate,
+        shift=at.shift - CONTROL_LEAD,
+        zero_point=at.round,
+        pad=at.padding,
+    )
+
+
 class ChannelSlots(Pipeline):
-    """One channel's ring. `write` and all slots come a cycle ahead of `record`'s cycle."""
+    """One channel's ring. Each field has a LUT RAM of its own, to be read in a cycle of its own.
+
+    Ports:
+      in   write       1            n - CONTROL_LEAD
+      in   write_slot  SLOT_BITS    n - CONTROL_LEAD
+      in   record      RECORD_BITS  n                 A `ChannelParameters`.
+      in   read_slots  Parameters   0                 The slot to read each field from.
+      out  output      Parameters   SLOT_READ
+    """
 
     def __init__(
-        self, config: Config, record: Signal, write: Signal, slot: Signal, read_slots: Parameters
+        self,
+        config: Config,
+        write: Signal,
+        write_slot: Signal,
+        record: Signal,
+        read_slots: Parameters,
     ) -> None:
+        self.output = new_parameters()
+
+        # # #
+
         fields = decode(self, config, ChannelParameters, [record])
-        write, slot = self.register(write), self.register(slot)
-        outputs = []
-        for name, read_slot in read_slots._asdict().items():
-            value = getattr(fields, name)
-            memory = Memory(len(value), SLOTS, name=f"{name}_slots")
+        write, write_slot = self.register(write), self.register(write_slot)
+        for name, read_slot, output in zip(
+            Parameters._fields, read_slots, self.output, strict=True
+        ):
+            memory = Memory(len(output), SLOTS, name=f"{name}_slots")
             memory.attr = {("ram_style", "distributed")}
             writer = memory.get_port(write_capable=True, async_read=True)
             reader = memory.get_port(async_read=True)
             self.specials += memory, writer, reader
             self.comb += [
                 writer.we.eq(write),
-                writer.adr.eq(slot),
-                writer.dat_w.eq(value),
+                writer.adr.eq(write_slot),
+                writer.dat_w.eq(getattr(fields, name)),
                 reader.adr.eq(self.register(read_slot)),
             ]
-            outputs.append(self.register(reader.dat_r, (len(value), value.signed)))
-        self.output = Parameters(*outputs)
+            self.drive(output, self.register(reader.dat_r, (len(output), output.signed)))
 
 
 class ParameterRing(Pipeline):
     """Hands each field of each channel to the stage that needs it, when its plane gets there.
 
     A ring in LUT RAM stands in for delay lines, which take a flip-flop for each bit and cycle on
-    parts without shift-register LUTs.
-    Ports: `begin` marks a header's first cycle, and `word` holds it `at_word` cycles later.
-    `drains` follows a sum's last tap by a cycle; `partner` follows that by two, for a pair's second
-    plane. Latency: `output[channel]` has a tap's `pad`, and its sum's other fields, `needed` cycles
-    after the tap. Throughput: a plane every other cycle.
+    parts without shift-register LUTs. Only the slots' numbers are delayed.
+
+    Ports:
+      in   header_first    1                      n
+             A header's first cycle.
+      in   word            channels × vector      n + weight_read + WEIGHT_WORD
+             The header's words, one a cycle.
+      in   paired          1                      steady
+      in   plane_leaves    1                      FIRST_TURN
+             After a sum's last tap.
+      in   partner_leaves  1                      n
+             PARTNER_LAG after that, for a pair's second plane.
+      out  output          channels × Parameters  any
+             Each field in the cycle that `due` gives.
     """
 
     def __init__(
         self,
         config: Config,
-        begin: Signal,
+        header_first: Signal,
         word: list[Signal],
-        at_word: int,
         paired: Signal,
-        drains: Signal,
-        partner: Signal,
-        needed: Parameters,
+        plane_leaves: Signal,
+        partner_leaves: Signal,
     ) -> None:
-        assert at_word < min(needed) and max(needed) - at_word < 2 * (SLOTS - 2)
-        newest, draining = Signal(max=SLOTS), Signal(max=SLOTS, reset_less=True)
+        self.output = [new_parameters() for _ in range(config.channels)]
+
+        # # #
+
+        word_at, needed_at = timing.weight_read(config) + timing.WEIGHT_WORD, due(config)
+        if word_at >= min(needed_at):
+            raise ValueError("a parameter is needed before the ring holds it")
+        # A plane takes at least two cycles, and a pair fills two slots ahead of its taps.
+        if max(needed_at) - word_at >= 2 * (SLOTS - 2):
+            raise ValueError("the pipeline holds more planes than the ring: double SLOTS")
+
+        newest = Signal(SLOT_BITS)  # The last header's slot, from its second cycle.
+        leaving = Signal(SLOT_BITS, reset_less=True)  # That of the plane whose sums are complete.
         self.sync += [
-            If(begin, newest.eq(newest + 1)),
-            If(drains, draining.eq(newest - paired)).Elif(partner, draining.eq(draining + 1)),
+            If(header_first, newest.eq(newest + 1)),
+            If(plane_leaves, leaving.eq(newest - paired)).Elif(
+                partner_leaves, leaving.eq(leaving + 1)
+            ),
         ]
-        read_slots = Parameters(*(self.delay(draining, at - 4) for at in needed))
-        read_slots = read_slots._replace(pad=self.delay(newest, needed.pad - 2))
-        slot = self.delay(newest, at_word - 2)
-        writes = [self.delay(begin, at_word - 1 + part) for part in range(parameter_words(config))]
+        slots = {}
+        for name, cycle in needed_at._asdict().items():
+            slot, valid_at = (newest, 0) if name == "pad" else (leaving, FIRST_TURN + 1)
+            slots[name] = self.align(slot, valid_at, cycle - SLOT_READ)
+        shared = {
+            "write_slot": self.align(newest, 1, word_at - CONTROL_LEAD),
+            "read_slots": Parameters(**slots),
+        }
+
+        # Each word of a header holds the records of the next few channels.
         records = split(Cat(word), RECORD_BITS)[: config.channels]
-        self.output = [
-            place(
-                self,
-                ChannelSlots,
-                config,
-                record=record,
-                write=write,
-                slot=slot,
-                read_slots=read_slots,
-            )
-            for write, record in product(writes, records)
-        ]
+        outputs = []
+        for part in range(parameter_words(config)):
+            write = self.delay(header_first, word_at + part - CONTROL_LEAD)
+            for record in records:
+                outputs.append(
+                    place(self, ChannelSlots, config, write=write, record=record, **shared)
+                )
+        self.drive(self.output, outputs)

@@ -1,73 +1,108 @@
 """Bias and requantisation, as `litenpu.ir.int8_graph.Requantisation` defines them."""
 
-from types import MappingProxyType
-
 from migen import C, Cat, Mux, Signal
 
-from litenpu.cores.conv.mac_array import SUM_BITS
+from litenpu.cores.conv.mac_array import SUM
 from litenpu.cores.conv.parameters import Parameters
 from litenpu.cores.lib.block import CHANNELS_PER_CONTROL, copies
-from litenpu.cores.lib.pipeline import Pipeline, Value, extreme, fits, pick
-from litenpu.ir.numbers import MULTIPLIER_BITS, POST_SHIFT, PRE_SHIFT, SCALED_BITS, SHIFT_STEP
+from litenpu.cores.lib.pipeline import Pipeline, Value, extreme, fits, pick, signals
+from litenpu.ir.numbers import (
+    ACCUMULATOR_BITS,
+    MULTIPLIER_BITS,
+    POST_SHIFT,
+    PRE_SHIFT,
+    SCALED_BITS,
+    SHIFT_STEP,
+)
 
-WIDE = (SUM_BITS + PRE_SHIFT, True)
-PRODUCT = (SCALED_BITS + MULTIPLIER_BITS + 1, True)
+SHIFTED = (ACCUMULATOR_BITS + PRE_SHIFT, True)
+PRODUCT_BITS = SCALED_BITS + MULTIPLIER_BITS
+FINE_BITS = 2
+"""The shift is split over two cycles, so that each is a four-way multiplexer: one LUT a bit."""
 
 
 class Requantiser(Pipeline):
-    """Turns one pixel's sums into int8, with one 25×18 multiplier for each channel.
+    """Turns one pixel's sums into int8 in every cycle, with a 25×18 multiplier for each channel.
 
     Unless the part's multipliers are that `wide`, it takes two of 18×18.
-    Ports: `sums` that take turns, of which `turn` picks one a cycle ahead; `constants`.
-    `output` is a list of int8. Latency: LATENCY. Throughput: a pixel a cycle.
+
+    Ports:
+      in   turn                   clock_ratio                              at.select - CONTROL_LEAD
+             Picks one of the `sums`.
+      in   sums                   len(sums) × channels × ACCUMULATOR_BITS  at.select
+      in   parameters.bias        channels × ACCUMULATOR_BITS              at.bias
+      in   parameters.shift       channels × SHIFT_BITS                    at.shift - CONTROL_LEAD
+      in   parameters.positive    channels × MULTIPLIER_BITS               at.saturate
+      in   parameters.negative    channels × MULTIPLIER_BITS               at.saturate
+      in   parameters.zero_point  channels × 8                             at.round
+      out  output                 channels × 8                             after.clamp
     """
 
-    LATENCY = 9
-    STAGES = MappingProxyType(
-        {"bias": 1, "shift": 1, "positive": 5, "negative": 5, "zero_point": 7}
-    )
-    """The cycles from a sum to where each of its `constants` is needed."""
-
     def __init__(
-        self, wide: bool, sums: list[list[Signal]], turn: Signal, constants: list[Parameters]
+        self, wide: bool, turn: Signal, sums: list[list[Signal]], parameters: list[Parameters]
     ) -> None:
+        self.output = signals(len(parameters), (8, True))
+
+        # # #
+
         self._wide = wide
-        selects = copies(self, turn, len(constants) // CHANNELS_PER_CONTROL)
-        self.output = []
-        for channel, channel_constants in enumerate(constants):
-            select = selects[channel // CHANNELS_PER_CONTROL]
-            total = self.register(pick(select, [own[channel] for own in sums]), (SUM_BITS, True))
-            self.output.append(self._requantise(total, channel_constants))
+        turns = copies(self, turn, len(parameters) // CHANNELS_PER_CONTROL)
+        for channel, output in enumerate(self.output):
+            own_turn = turns[channel // CHANNELS_PER_CONTROL]
+            own_sums = [turn_sums[channel] for turn_sums in sums]
+            self.drive(output, self._channel(own_turn, own_sums, parameters[channel]))
 
-    def _requantise(self, total: Signal, constants: Parameters) -> Signal:
-        biased = self.register(total + constants.bias, (SUM_BITS, True))
-        shift = self.register(constants.shift)
-        wide = self.wire(Cat(C(0, PRE_SHIFT), biased), WIDE)
-        coarse = self.register(wide >> self.wire(shift[2:] * (4 * SHIFT_STEP), 5), WIDE)
-        fine = self.register(coarse >> self.wire(self.register(shift[:2]) * SHIFT_STEP, 3), WIDE)
+    def _channel(self, turn: Signal, sums: list[Signal], parameters: Parameters) -> Signal:
+        """Each paragraph is the stage of that name in `timing.stages`."""
+        # select
+        total = self.register(pick(turn, sums), SUM)
 
-        in_range, negative = self.register(fits(fine, SCALED_BITS)), self.register(fine[-1])
-        narrow = self.register(fine, SCALED_BITS)
-        scaled = self.register(
-            Mux(in_range, narrow, extreme(negative, SCALED_BITS)), (SCALED_BITS, True)
-        )
-        multiplier = self.register(Mux(negative, constants.negative, constants.positive))
+        # bias
+        biased = self.register(total + parameters.bias, SUM)
+
+        # shift
+        shift = self.register(parameters.shift)
+        raised = self.wire(Cat(C(0, PRE_SHIFT), biased), SHIFTED)
+        coarse = self._shift_right(raised, shift[FINE_BITS:], SHIFT_STEP << FINE_BITS)
+        shifted = self._shift_right(coarse, self.register(shift[:FINE_BITS]), SHIFT_STEP)
+
+        # range_check
+        in_range = self.register(fits(shifted, SCALED_BITS))
+        negative = self.register(shifted[-1])
+        narrow = self.register(shifted, SCALED_BITS)
+
+        # saturate. The sign also picks the multiplier, which makes a ReLU or a leaky slope.
+        saturated = Mux(in_range, narrow, extreme(negative, SCALED_BITS))
+        scaled = self.register(saturated, (SCALED_BITS, True))
+        multiplier = self.register(Mux(negative, parameters.negative, parameters.positive))
+
+        # scale
         product = self._multiply(scaled, multiplier)
-        half = C(1 << POST_SHIFT - 1, POST_SHIFT)
-        offset = self.wire(Cat(half, constants.zero_point), (POST_SHIFT + 8, True))
-        rounded = self.wire(self.register(product + offset, PRODUCT)[POST_SHIFT:])
-        return self.register(Mux(fits(rounded, 8), rounded[:8], extreme(rounded[-1], 8)), (8, True))
+
+        # round. One adder takes both the half that rounds and the zero point above it.
+        half = C(1 << (POST_SHIFT - 1), POST_SHIFT)
+        offset = self.wire(Cat(half, parameters.zero_point), (POST_SHIFT + 8, True))
+        rounded = self.register(product + offset, (PRODUCT_BITS + 1, True))
+
+        # clamp
+        whole = self.wire(rounded[POST_SHIFT:])
+        clamped = Mux(fits(whole, 8), whole[:8], extreme(whole[-1], 8))
+        return self.register(clamped, (8, True))
+
+    def _shift_right(self, value: Signal, steps: Value, step_bits: int) -> Signal:
+        most = ((1 << len(steps)) - 1) * step_bits
+        distance = self.wire(steps * step_bits, most.bit_length())
+        return self.register(value >> distance, SHIFTED)
 
     def _multiply(self, scaled: Signal, multiplier: Signal) -> Value:
         """The product, a cycle later."""
         if self._wide:
-            return self.register(scaled * multiplier, (SCALED_BITS + MULTIPLIER_BITS, True))
+            return self.register(scaled * multiplier, (PRODUCT_BITS, True))
         # Two multipliers may lie far apart, so each gets a register before they are added.
-        low_bits = MULTIPLIER_BITS - 1
+        low_bits = MULTIPLIER_BITS - 1  # The low part has no sign, so it needs a zero on top.
         low = self.wire(scaled[:low_bits], (MULTIPLIER_BITS, True))
         high = self.wire(scaled[low_bits:], (SCALED_BITS - low_bits, True))
-        low, high = (
-            self.register(part * multiplier, (len(part) + MULTIPLIER_BITS, True))
-            for part in (low, high)
-        )
-        return self.wire(Cat(C(0, low_bits), high), (low_bits + len(high), True)) + low
+        low_product = self.register(low * multiplier, (len(low) + MULTIPLIER_BITS, True))
+        high_product = self.register(high * multiplier, (len(high) + MULTIPLIER_BITS, True))
+        raised = self.wire(Cat(C(0, low_bits), high_product), (PRODUCT_BITS, True))
+        return raised + low_product

@@ -1,26 +1,61 @@
 """The loops of a convolution command."""
 
 from itertools import pairwise
+from typing import NamedTuple
 
-from migen import If, Signal
+from migen import If, Mux, Signal
 
+from litenpu import timing
 from litenpu.commands import parameter_words
 from litenpu.config import Config
 from litenpu.cores.buffers.loops import Loops
+from litenpu.cores.buffers.weight_buffer import weight_address_bits
 from litenpu.cores.control.decoder import Fields
+from litenpu.cores.conv.window import OFFSET_BITS, Point, new_point
 from litenpu.cores.lib.pipeline import Pipeline, any_of
 
 
-class Taps(Pipeline):
-    """After `start`, issues a tap in every cycle in which `valid` is high.
+class Flags(NamedTuple):
+    """What the tap of this cycle is. The `_first` flags mean nothing unless it is `valid`."""
 
-    The flags describe the tap of the same cycle. Each output plane begins with cycles of `header`,
-    in which its channel parameters are read. Throughput: a tap a cycle, but a sum at most every
-    other cycle, since a group leaves the array in two halves. A pair of planes has two headers.
+    valid: Signal
+    sum_first: Signal
+    sum_last: Signal
+    pool_first: Signal
+    """Its sum is the first of those that the pool merges."""
+    group_last: Signal
+    command_last: Signal
+
+
+class Taps(Pipeline):
+    """Issues a convolution's taps, one a cycle, from `timing.lane_setup` cycles after `start`.
+
+    Each output plane begins with a header: the cycles in which its channel parameters are read
+    instead of weights. A pair of planes has two. A sum of one tap is followed by an idle cycle,
+    since a group takes two to leave the array.
+
+    Ports:
+      in   command         Convolve             steady
+      in   start           1                    any
+      out  flags           Flags                0
+      out  header_first    1                    any             A header's first cycle.
+      out  new_plane       1                    any             The next tap is an output plane's
+                                                                first.
+      out  offset          Point                LOOPS           From a lane's output pixel to this
+                                                                tap.
+      out  weight_address  weight_address_bits  WEIGHT_ADDRESS  Of a tap, or of a header.
     """
 
     def __init__(self, config: Config, command: Fields, start: Signal) -> None:
-        self.valid = valid = Signal()
+        self.flags = flags = Flags(*(Signal(name=name) for name in Flags._fields))
+        self.header_first = Signal()
+        self.new_plane = Signal()
+        self.offset = new_point(config, OFFSET_BITS)
+        self.weight_address = Signal(weight_address_bits(config))
+
+        # # #
+
+        lanes_ready = self.delay(start, timing.lane_setup(config))
         counts = {
             "tap_x": command.kernel_width,
             "tap_y": command.kernel_height,
@@ -30,31 +65,85 @@ class Taps(Pipeline):
             "group": command.groups,
             "out_plane": command.out_planes,
         }
-        self.loops = loops = Loops(counts, start, valid)
-        self.sum_last = self.wire(valid & loops.ends["in_plane"])
-        self.group_last = self.wire(valid & loops.ends["pool_y"])
-        self.plane_last = self.wire(valid & loops.ends["group"])
-        self.command_last = self.wire(valid & loops.ends["out_plane"])
-
-        self.sum_first = Signal(reset=1)
-        self.pool_first = Signal(reset=1)
+        self.loops = loops = Loops(counts, lanes_ready, flags.valid)
+        plane_last = self.wire(flags.valid & loops.ends["group"])
+        sum_first, pool_first = Signal(reset=1), Signal(reset=1)
         self.sync += [
-            If(valid, self.sum_first.eq(self.sum_last)),
-            If(self.sum_last, self.pool_first.eq(self.group_last)),
+            If(flags.valid, sum_first.eq(flags.sum_last)),
+            If(flags.sum_last, pool_first.eq(flags.group_last)),
+        ]
+        self.comb += [
+            flags.sum_first.eq(sum_first),
+            flags.sum_last.eq(flags.valid & loops.ends["in_plane"]),
+            flags.pool_first.eq(pool_first),
+            flags.group_last.eq(flags.valid & loops.ends["pool_y"]),
+            flags.command_last.eq(flags.valid & loops.ends["out_plane"]),
+            self.new_plane.eq(lanes_ready | plane_last),
         ]
 
-        headers = [Signal() for _ in range(parameter_words(config))]
-        self.header, self.header_first = any_of(headers), headers[0]
-        resting, another = Signal(), Signal()
-        begins = self.wire(start | self.plane_last & ~loops.last["out_plane"])
+        plane_begins = self.wire(lanes_ready | (plane_last & ~loops.last["out_plane"]))
+        in_header = self._issue(config, command, plane_begins)
+        self.drive(self.offset, self._offset(config, command))
+        self.drive(self.weight_address, self._weight_address(config, command, start, in_header))
+
+    def _issue(self, config: Config, command: Fields, plane_begins: Signal) -> Signal:
+        """Runs a plane's headers and then its taps. Returns whether this cycle is a header's."""
+        valid = self.flags.valid
+        header = [Signal() for _ in range(parameter_words(config))]  # One-hot.
+        partner_due = Signal()  # The second header of a pair is still to come.
+        self.sync += [
+            header[0].eq(plane_begins | (header[-1] & partner_due)),
+            *(later.eq(earlier) for earlier, later in pairwise(header)),
+            partner_due.eq(command.paired & (plane_begins | (partner_due & ~header[-1]))),
+        ]
+        self.drive(self.header_first, header[0])
+
         single_tap = self.register(
             (command.kernel_width == 0) & (command.kernel_height == 0) & (command.in_planes == 0)
         )
-        going_on = valid & ~loops.ends["group"]
+        headers_end = header[-1] & ~partner_due
+        more_taps = self.wire(valid & ~self.loops.ends["group"])
+        resting = Signal()
         self.sync += [
-            headers[0].eq(begins | headers[-1] & another),
-            another.eq(command.paired & (begins | another & ~headers[-1])),
-            *(later.eq(earlier) for earlier, later in pairwise(headers)),
-            resting.eq(going_on & single_tap),
-            valid.eq(headers[-1] & ~another | resting | going_on & ~single_tap),
+            resting.eq(more_taps & single_tap),
+            valid.eq(headers_end | resting | (more_taps & ~single_tap)),
         ]
+        return self.wire(any_of(header))
+
+    def _offset(self, config: Config, command: Fields) -> Point:
+        loops = self.loops
+        x = loops.linear(OFFSET_BITS, command.left, tap_x=command.x_tap, pool_x=command.x_pool)
+        y = loops.linear(OFFSET_BITS, command.top, tap_y=command.y_tap, pool_y=command.y_pool)
+        source = loops.position(
+            config,
+            command.source,
+            tap_x=command.source_tap_x,
+            tap_y=command.source_tap_y,
+            in_plane=command.source_in_plane,
+            pool_x=command.source_pool_x,
+            pool_y=command.source_pool_y,
+            out_plane=command.source_out_plane,
+        )
+        target = loops.position(config, command.target, out_plane=command.target_out_plane)
+        return Point(x, y, source, target)
+
+    def _weight_address(
+        self, config: Config, command: Fields, start: Signal, in_header: Signal
+    ) -> Signal:
+        bits = weight_address_bits(config)
+        weights = self.loops.linear(
+            bits,
+            command.weights,
+            tap_x=command.weight_tap_x,
+            tap_y=command.weight_tap_y,
+            in_plane=command.weight_in_plane,
+            pool_x=command.weight_pool_x,
+            out_plane=command.weight_out_plane,
+        )
+        in_header = self.delay(in_header, timing.LOOPS)
+        parameters = Signal(bits, reset_less=True)
+        next_word = parameters + config.channels
+        self.sync += If(start, parameters.eq(command.parameters)).Elif(
+            in_header, parameters.eq(next_word)
+        )
+        return self.register(Mux(in_header, parameters, weights))

@@ -1,19 +1,22 @@
-"""The window: for each lane of a group, where its tap lies and where its result goes."""
+"""The sliding window: for each lane of a group, where its tap lies and where its result goes."""
 
 from typing import NamedTuple
 
 from migen import If, Mux, Signal
 
+from litenpu.commands import Convolve, layout
 from litenpu.config import Config
 from litenpu.cores.buffers import position
-from litenpu.cores.buffers.loops import Loops
-from litenpu.cores.buffers.position import Access, Position
+from litenpu.cores.buffers.position import Access, Position, new_accesses, new_position
 from litenpu.cores.control.decoder import Fields
-from litenpu.cores.conv.taps import Taps
 from litenpu.cores.lib.block import place
 from litenpu.cores.lib.pipeline import Pipeline, Value
+from litenpu.timing import LOOPS, WALK
 
-COORDINATE_BITS = 17
+COORDINATE_BITS = layout(Convolve)["x_end"].bits
+"""Of an output pixel's x and y, which count pixels of the input."""
+OFFSET_BITS = COORDINATE_BITS + 1
+"""Of an x or a y that may be negative."""
 
 
 class Point(NamedTuple):
@@ -25,7 +28,14 @@ class Point(NamedTuple):
     target: Position
 
 
+def new_point(config: Config, bits: int) -> Point:
+    x, y = Signal(bits), Signal(bits)
+    return Point(x, y, new_position(config), new_position(config))
+
+
 class Bounds(NamedTuple):
+    """The command's fields of these names."""
+
     x_end: Value
     y_end: Value
     in_width: Value
@@ -33,12 +43,16 @@ class Bounds(NamedTuple):
 
 
 class Walk(Pipeline):
-    """`output` goes to `origin` on `rewind`, and on `advance` by `step`, or `wrapped` at a row end.
+    """Steps from output pixel to output pixel, one a cycle, running on across row ends.
 
-    Latency: LATENCY. Throughput: a step a cycle.
+    Ports:
+      in   origin   Point  steady
+      in   step     Point  steady
+      in   wrapped  Point  steady  The step across a row's end. Its x is negative.
+      in   rewind   1      0       Goes to `origin`.
+      in   advance  1      0       Takes a step.
+      out  output   Point  WALK
     """
-
-    LATENCY = 3
 
     def __init__(
         self,
@@ -49,43 +63,66 @@ class Walk(Pipeline):
         rewind: Value,
         advance: Value,
     ) -> None:
-        x = Signal(COORDINATE_BITS - 1, reset_less=True)
-        next_row_x = self.wire(x + wrapped.x, COORDINATE_BITS)
-        same_row = next_row_x[-1]
-        self.sync += If(rewind, x.eq(origin.x)).Elif(
-            advance, x.eq(Mux(same_row, x + step.x, next_row_x))
-        )
+        self.output = output = new_point(config, COORDINATE_BITS)
 
-        # The rest follows two cycles behind, so that the choice of step is not in its path.
-        stayed = self.register(same_row)
-        rewind, advance = self.delay(rewind, 2), self.delay(advance, 2)
+        # # #
 
-        def follow(first: Value, plain: Value, at_wrap: Value, bits: int, bank: bool) -> Signal:
+        x = Signal(COORDINATE_BITS, reset_less=True)
+        next_row_x = self.wire(x + wrapped.x, OFFSET_BITS)
+        same_row = next_row_x[-1]  # It would be left of the next row's start.
+        next_x = Mux(same_row, x + step.x, next_row_x)
+        self.sync += If(rewind, x.eq(origin.x)).Elif(advance, x.eq(next_x))
+
+        # The rest runs behind x, so that the choice of step is not in the path of its adders.
+        lag = WALK - 1
+        self.drive(output.x, self.delay(x, lag))
+        stayed = self.delay(same_row, lag - 1)  # The chosen step's register is the last cycle.
+        late_rewind, late_advance = self.delay(rewind, lag), self.delay(advance, lag)
+
+        def follow(port: Signal, first: Value, plain: Value, at_wrap: Value, bank: bool) -> None:
+            bits = len(port)
             value = Signal(bits, reset_less=True)
             chosen = self.register(Mux(stayed, plain, at_wrap), bits)
             following = value + chosen
             if bank:
-                short = [self.register(one - config.banks, bits + 1) for one in (plain, at_wrap)]
-                short_step = self.register(Mux(stayed, *short))
+                short_plain = self.register(plain - config.banks, bits + 1)
+                short_at_wrap = self.register(at_wrap - config.banks, bits + 1)
+                short_step = self.register(Mux(stayed, short_plain, short_at_wrap))
                 following = position.next_bank(self, value, chosen, short_step)
-            self.sync += If(rewind, value.eq(first)).Elif(advance, value.eq(following))
-            return value
+            self.sync += If(late_rewind, value.eq(first)).Elif(late_advance, value.eq(following))
+            self.drive(port, value)
 
-        def follow_position(*points: Position) -> Position:
-            return Position(*map(follow, *points, position.widths(config), (True, False)))
+        def follow_position(
+            port: Position, first: Position, plain: Position, at_wrap: Position
+        ) -> None:
+            follow(port.bank, first.bank, plain.bank, at_wrap.bank, bank=True)
+            follow(port.row, first.row, plain.row, at_wrap.row, bank=False)
 
-        self.output = Point(
-            self.delay(x, 2),
-            follow(origin.y, step.y, wrapped.y, COORDINATE_BITS - 1, bank=False),
-            follow_position(origin.source, step.source, wrapped.source),
-            follow_position(origin.target, step.target, wrapped.target),
-        )
+        follow(output.y, origin.y, step.y, wrapped.y, bank=False)
+        follow_position(output.source, origin.source, step.source, wrapped.source)
+        follow_position(output.target, origin.target, step.target, wrapped.target)
+
+
+class LaneAccesses(NamedTuple):
+    read: Access
+    write: Access
 
 
 class WindowLane(Pipeline):
-    """One lane. It keeps `origin` on `capture`, walks from it, and adds each `tap`'s offsets.
+    """One lane: walks from group to group, and adds each tap's offset to its output pixel.
 
-    `output` is the lane's read and its write, two cycles after `tap`.
+    Ports:
+      in   origin   Point       n                                The lane's pixel in the first
+                                                                 group.
+      in   capture  1           n                                Keeps `origin`.
+      in   step     Point       steady                           From group to group.
+      in   wrapped  Point       steady                           The same across a row's end.
+      in   used     1           steady                           The command has this many lanes.
+      in   bounds   Bounds      steady
+      in   rewind   1           at.window - WALK - CONTROL_LEAD  Goes to the first group.
+      in   advance  1           at.window - WALK - CONTROL_LEAD  Goes to the next group.
+      in   offset   Point       at.window
+      out  output   2 × Access  after.window                     The read and the write.
     """
 
     def __init__(
@@ -95,94 +132,96 @@ class WindowLane(Pipeline):
         capture: Signal,
         step: Point,
         wrapped: Point,
+        used: Signal,
+        bounds: Bounds,
         rewind: Signal,
         advance: Signal,
-        used: Signal,
-        tap: Point,
-        bounds: Bounds,
+        offset: Point,
     ) -> None:
-        def keep(value: Value) -> Value:
-            if isinstance(value, tuple):
-                return type(value)(*map(keep, value))
-            kept = Signal.like(value, reset_less=True)
-            self.sync += If(capture, kept.eq(value))
-            return kept
+        self.output = LaneAccesses(*new_accesses(config, 2))
 
-        self.walk = Walk(
-            config, keep(origin), step, wrapped, self.register(rewind), self.register(advance)
-        )
+        # # #
+
+        rewind, advance = self.register(rewind), self.register(advance)
+        self.walk = Walk(config, self._keep(origin, capture), step, wrapped, rewind, advance)
         here = self.walk.output
         alive = self.register(used & (here.x < bounds.x_end) & (here.y < bounds.y_end))
-        # Left of or above the map, these wrap round to large numbers.
-        x = self.register(here.x + tap.x, COORDINATE_BITS)
-        y = self.register(here.y + tap.y, COORDINATE_BITS)
+        # Left of or above the feature map, these wrap round to large numbers.
+        x = self.register(here.x + offset.x, OFFSET_BITS)
+        y = self.register(here.y + offset.y, OFFSET_BITS)
         inside = self.register(alive & (x < bounds.in_width) & (y < bounds.in_height))
-        self.output = [
-            Access(inside, position.add(self, config, here.source, tap.source)),
-            Access(self.register(alive), position.add(self, config, here.target, tap.target)),
-        ]
+        source = position.add(self, config, here.source, offset.source)
+        target = position.add(self, config, here.target, offset.target)
+        self.drive(self.output.read, Access(inside, source))
+        self.drive(self.output.write, Access(self.register(alive), target))
+
+    def _keep(self, value: Value, capture: Signal) -> Value:
+        if isinstance(value, tuple):
+            return type(value)(*(self._keep(member, capture) for member in value))
+        kept = Signal.like(value, reset_less=True)
+        self.sync += If(capture, kept.eq(value))
+        return kept
 
 
 class Window(Pipeline):
-    """Steps through a convolution: any kernel, stride and dilation, with groups across row ends.
+    """Places every lane's tap, one a cycle: any kernel, stride and dilation.
 
-    Ports: `start` and a steady `command` in. Out: `taps`, and LATENCY cycles after each tap,
-    `reads` and `writes` for every lane. A read is valid if its tap lies inside the map.
-    Throughput: a tap a cycle, after a set-up of one cycle for each lane.
+    After `start`, one walk along the first group hands each lane its first pixel. That needs no
+    multiplier, and is what `timing.lane_setup` waits for.
+
+    Ports:
+      in   command    Convolve         steady
+      in   start      1                any
+      in   new_plane  1                -1            The next tap is an output plane's first.
+      in   new_group  1                -1            The next tap is a group's first.
+      in   offset     Point            at.window     From a lane's output pixel to the tap.
+      out  reads      pixels × Access  after.window  Valid if the tap is in the feature map.
+      out  writes     pixels × Access  after.window  Valid if the lane has an output pixel.
     """
 
-    LATENCY = Loops.LATENCY + 2
+    def __init__(
+        self,
+        config: Config,
+        command: Fields,
+        start: Signal,
+        new_plane: Signal,
+        new_group: Signal,
+        offset: Point,
+    ) -> None:
+        self.reads = new_accesses(config, config.pixels)
+        self.writes = new_accesses(config, config.pixels)
 
-    def __init__(self, config: Config, command: Fields, start: Signal) -> None:
-        def with_wrap(step: Point) -> Point:
-            return Point(
-                self.register(step.x - command.x_span, COORDINATE_BITS),
-                self.register(step.y + command.y_wrap, COORDINATE_BITS - 1),
-                position.add(self, config, step.source, command.source_wrap),
-                position.add(self, config, step.target, command.target_wrap),
-            )
+        # # #
 
         zero = position.constant(config, 0)
         column = Point(command.x_column, 0, command.source_column, command.target_column)
-        group = Point(command.x_group, command.y_group, command.source_group, command.target_group)
-        self.origins = Walk(config, Point(0, 0, zero, zero), column, with_wrap(column), start, 1)
-        captures = [self.delay(start, Walk.LATENCY)]
+        column_wrapped = self._across_row_end(config, command, column)
+        self.origins = Walk(config, Point(0, 0, zero, zero), column, column_wrapped, start, 1)
+        captures = [self.delay(start, WALK)]
         for _ in range(config.pixels - 1):
             captures.append(self.register(captures[-1]))
 
-        # A lane sees a rewind this long after the tap that causes it, so the taps can start early.
-        lag = Loops.LATENCY - Walk.LATENCY
-        ready = self.delay(start, Walk.LATENCY + config.pixels - 1 - lag)
-        self.taps = taps = Taps(config, command, ready)
-        loops = taps.loops
-        tap = Point(
-            loops.linear(COORDINATE_BITS, command.left, tap_x=command.x_tap, pool_x=command.x_pool),
-            loops.linear(COORDINATE_BITS, command.top, tap_y=command.y_tap, pool_y=command.y_pool),
-            loops.position(
-                config,
-                command.source,
-                tap_x=command.source_tap_x,
-                tap_y=command.source_tap_y,
-                in_plane=command.source_in_plane,
-                pool_x=command.source_pool_x,
-                pool_y=command.source_pool_y,
-                out_plane=command.source_out_plane,
-            ),
-            loops.position(config, command.target, out_plane=command.target_out_plane),
-        )
+        group = Point(command.x_group, command.y_group, command.source_group, command.target_group)
         shared = {
             "origin": self.origins.output,
             "step": group,
-            "wrapped": with_wrap(group),
-            "rewind": self.delay(ready | taps.plane_last, lag),
-            "advance": self.delay(taps.group_last, lag),
-            "tap": tap,
+            "wrapped": self._across_row_end(config, command, group),
             "bounds": Bounds(command.x_end, command.y_end, command.in_width, command.in_height),
+            # So that a lane's walk and the loops answer in the same cycle.
+            "rewind": self.delay(new_plane, LOOPS - WALK),
+            "advance": self.delay(new_group, LOOPS - WALK),
+            "offset": offset,
         }
-        self.reads: list[Access] = []
-        self.writes: list[Access] = []
         for lane, capture in enumerate(captures):
             used = self.register(command.lanes >= lane)
-            read, write = place(self, WindowLane, config, capture=capture, used=used, **shared)
-            self.reads.append(read)
-            self.writes.append(write)
+            accesses = place(self, WindowLane, config, capture=capture, used=used, **shared)
+            self.drive(self.reads[lane], accesses.read)
+            self.drive(self.writes[lane], accesses.write)
+
+    def _across_row_end(self, config: Config, command: Fields, step: Point) -> Point:
+        return Point(
+            self.register(step.x - command.x_span, OFFSET_BITS),
+            self.register(step.y + command.y_wrap, COORDINATE_BITS),
+            position.add(self, config, step.source, command.source_wrap),
+            position.add(self, config, step.target, command.target_wrap),
+        )

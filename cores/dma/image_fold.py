@@ -1,25 +1,37 @@
-"""Folds neighbouring pixels of an image into the lanes that its three channels leave empty."""
+"""Folds neighbouring pixels of an image into the channels that its three leave empty."""
 
 from migen import Array, Cat, If, Mux, Signal
 
 from litenpu.config import PIXEL_BYTES, Config
 from litenpu.cores.control.decoder import Fields
 from litenpu.cores.lib.block import copies
-from litenpu.cores.lib.pipeline import Pipeline, split
+from litenpu.cores.lib.pipeline import Pipeline, signals, split
+from litenpu.timing import CONTROL_LEAD, IMAGE_FOLD
 
 PIXEL_BITS = 8 * PIXEL_BYTES
+SIGN_BITS = 0x80808080
+"""Flipping these takes 128 off each byte of a pixel."""
+BEAT_AT = CONTROL_LEAD
+VALID_AT = IMAGE_FOLD - 1
 
 
 class ImageFold(Pipeline):
     """Vector j of a row is the channels / 4 pixels that end with pixel j, or with pixel 2j.
 
-    Pixels become signed, and those left or right of the image become `pad_pixel`.
-    Ports, in the order of their cycles: `column`, the first vector to make, and `chunk`, which step
-    of its beat this is; `beat`; `valid` and `row_last` two cycles later. `start` comes before all.
-    Latency: LATENCY from `column` to `output`. Throughput: `beat_vectors` vectors a cycle.
-    """
+    Pixels become signed, and those left or right of the image become `pad_pixel`. Each step makes
+    `beat_vectors` vectors from one chunk of a beat.
 
-    LATENCY = 4
+    Ports:
+      in   command   Transfer               steady
+      in   start     1                      any
+      in   column    len(column)            0             The first vector to make.
+      in   chunk     len(chunk)             0             Which step of its beat this is.
+      in   beat      beat                   BEAT_AT
+      in   valid     1                      VALID_AT + n  Keeps the pixels that the next step
+                                                          shares.
+      in   row_last  1                      VALID_AT + n  The next step begins a row.
+      out  output    beat_vectors × vector  IMAGE_FOLD
+    """
 
     def __init__(
         self,
@@ -33,30 +45,37 @@ class ImageFold(Pipeline):
         row_last: Signal,
     ) -> None:
         lanes, span = config.beat_vectors, config.channels // PIXEL_BYTES
+        self.output = signals(lanes, 8 * config.channels)
+
+        # # #
+
+        # A step takes a run of new pixels, one for each lane, or two runs when folding by two.
         by_two = command.fold_by_two
         runs = split(beat, lanes * PIXEL_BITS)
+        odd_runs = runs[1::2] or runs  # A beat of one run is never folded by two.
         run = self.wire(Mux(by_two, chunk * 2, chunk), max(1, (span - 1).bit_length()))
-        low, high = copies(self, run, 2)
-        fresh = [
-            *split(self.register(Array(runs)[low]), PIXEL_BITS),
-            *split(self.register(Array(runs[1::2] or runs)[high >> 1]), PIXEL_BITS),
-        ]
+        first_select, second_select = copies(self, run, 2)
+        first_run = self.register(Array(runs)[first_select])
+        second_run = self.register(Array(odd_runs)[second_select >> 1])
+        fresh = split(first_run, PIXEL_BITS) + split(second_run, PIXEL_BITS)
 
         first_pixel = self.wire(Mux(by_two, column * 2, column), len(column) + 1)
-        left = self.register(command.pixels - first_pixel, len(column) + 2)
+        remaining = self.register(command.pixels - first_pixel, len(column) + 2)
         pixels = []
-        for at, pixel in enumerate(fresh):
-            real = self.register(~left[-1] & (left[:-1] >= at))
-            pixels.append(self.register(Mux(real, pixel ^ 0x80808080, command.pad_pixel)))
+        for number, pixel in enumerate(fresh):
+            in_row = self.register(~remaining[-1] & (remaining[:-1] >= number))
+            pixels.append(self.register(Mux(in_row, pixel ^ SIGN_BITS, command.pad_pixel)))
 
+        # A step's first vectors also hold the last pixels of the step before.
         earlier = [Signal(PIXEL_BITS, reset_less=True) for _ in range(span - 1)]
         line = earlier + pixels
-        own_two, *doubled = copies(self, by_two, 1 + lanes)
-        for at, kept in enumerate(earlier):
+        keep_by_two, *lanes_by_two = copies(self, by_two, 1 + lanes)
+        for number, kept in enumerate(earlier):
+            latest = Mux(keep_by_two, line[number + 2 * lanes], line[number + lanes])
             self.sync += If(start | row_last, kept.eq(command.pad_pixel)).Elif(
-                valid, kept.eq(Mux(own_two, line[at + 2 * lanes], line[at + lanes]))
+                valid, kept.eq(latest)
             )
-        self.output = [
-            self.register(Mux(two, Cat(line[2 * at :][:span]), Cat(line[at:][:span])))
-            for at, two in enumerate(doubled)
-        ]
+        for lane, output in enumerate(self.output):
+            stride_one = Cat(line[lane : lane + span])
+            stride_two = Cat(line[2 * lane : 2 * lane + span])
+            self.drive(output, self.register(Mux(lanes_by_two[lane], stride_two, stride_one)))

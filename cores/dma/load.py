@@ -1,202 +1,140 @@
-"""The load and store units, which move planes × rows × beats between memory and the buffers."""
+"""The load unit: from memory to the line buffer, the weight buffer or the activation table."""
 
 from collections.abc import Callable
-from typing import NamedTuple
 
-from migen import Array, If, Mux, Signal
+from migen import Array, If, Mux, Signal, log2_int
 
-from litenpu.commands import Opcode
+from litenpu.commands import TABLE_BYTES, Opcode, Transfer, layout
 from litenpu.config import PIXEL_BYTES, Config
 from litenpu.cores.buffers import position
-from litenpu.cores.buffers.line_buffer import LineBuffer
-from litenpu.cores.buffers.loops import Loops
-from litenpu.cores.buffers.position import Access, Position
-from litenpu.cores.buffers.weight_buffer import Write
+from litenpu.cores.buffers.position import Position, new_accesses
 from litenpu.cores.control.decoder import Fields
-from litenpu.cores.control.ports import address_bits
-from litenpu.cores.dma.image_fold import ImageFold
+from litenpu.cores.dma.image_fold import BEAT_AT, VALID_AT, ImageFold
+from litenpu.cores.dma.transfer import (
+    COLUMN_BITS,
+    CREDIT_BITS,
+    TransferLoops,
+    has_room,
+    new_request,
+)
 from litenpu.cores.lib.block import copies, sharp_delay
-from litenpu.cores.lib.pipeline import Pipeline, Value, split
+from litenpu.cores.lib.pipeline import Pipeline, Value, Write, signals, split
+from litenpu.timing import ACCESS, HANDOVER, IMAGE_FOLD, LOOPS
 
-QUEUE_BEATS = 128
-"""Depth of the queues to and from memory."""
-CREDIT_BITS = QUEUE_BEATS.bit_length()
-COLUMN_BITS = 17
-ACCESS_LATENCY = Loops.LATENCY + ImageFold.LATENCY + 1
-"""From a granted cycle to its accesses to the line buffer."""
-MERGE_LATENCY = 1
-"""Through the shared port."""
-DATA_LATENCY = Loops.LATENCY
-"""From a pop to its beat."""
-
-
-class Request(NamedTuple):
-    valid: Value
-    offset: Value
-    """In beats from the command's base register."""
-
-
-class TransferLoops(Pipeline):
-    """A transfer's loops, with `inner` ones inside each beat. They `step` whenever `allowed`."""
-
-    def __init__(
-        self, config: Config, command: Fields, start: Signal, allowed: Value, **inner: Value
-    ) -> None:
-        self._config, self._command = config, command
-        self.active = Signal()
-        self.step = self.wire(self.active & allowed)
-        counts = {**inner, "beat": command.beats, "row": command.rows, "plane": command.planes}
-        self.loops = Loops(counts, start, self.step)
-        self.finishes = self.wire(self.step & self.loops.ends["plane"])
-        self.sync += self.active.eq(start | self.active & ~self.finishes)
-
-    def request(self) -> Request:
-        """Each step's place in memory, `Loops.LATENCY` later."""
-        bits, command = address_bits(self._config), self._command
-        offset, row, plane = (
-            field[-bits:] for field in (command.offset, command.row_bytes, command.plane_bytes)
-        )
-        return Request(
-            self.delay(self.step, Loops.LATENCY),
-            self.loops.linear(bits, offset, beat=1, row=row, plane=plane),
-        )
-
-    def accesses(self, column: Signal, wanted: Value, **strides: Position) -> list[Access]:
-        """Each step's vectors, from `column` on, in the line buffer, ACCESS_LATENCY later."""
-        config, command = self._config, self._command
-        first = self.loops.position(
-            config, command.position, row=command.row_step, plane=command.plane_step, **strides
-        )
-        valid = self.delay(self.step & wanted, Loops.LATENCY + 1)
-        left = self.register(command.width - column, COLUMN_BITS + 1)
-        lanes = [
-            Access(
-                self.register(valid & ~left[-1] & (left[:-1] >= lane)),
-                position.add(self, config, first, position.constant(config, lane)),
-            )
-            for lane in range(config.beat_vectors)
-        ]
-        return [self.delay(lane, ACCESS_LATENCY - Loops.LATENCY - 2) for lane in lanes]
-
-
-def _has_room(core: Pipeline, sent: Value, retired: Signal) -> Signal:
-    """Whether a queue of QUEUE_BEATS takes another beat, with slack for those in the pipeline."""
-    count = Signal(CREDIT_BITS)
-    core.sync += count.eq(count + sent)
-    return core.register(core.register(count - retired, CREDIT_BITS) < QUEUE_BEATS - 16)
+HEAD_LATENCY = LOOPS
+"""From a pop to its beat, which so comes with the addresses of its step."""
+DECODE = 3
+"""From `start` until the counts that depend on the opcode are steady."""
 
 
 class Loader(Pipeline):
-    """Runs one load command, from `start` to `done`.
+    """Runs one load, a beat a cycle. Cycle 0 is a step's: one with `readable`, and `grant` if due.
 
-    Ports: `request` to memory; `readable`, `pop` and `beat` from it. Maps and images go to `writes`
-    and `vectors`, in cycles with `grant`; the rest to `weight_write` and `table_write`.
-    Latency: ACCESS_LATENCY from a beat's arrival. Throughput: a beat of vectors a cycle; a byte of
-    the table a cycle.
+    One set of loops asks memory for beats, as far ahead as the queue has room, and a second takes
+    them. A beat of an image or of the table takes several steps, one for each of its chunks.
+
+    Ports:
+      in   command       Transfer               steady
+      in   start         1                      any
+      out  request       Request                any                    To memory.
+      in   readable      1                      0                      A beat has come.
+      in   grant         1                      0
+             Of the shared port. Weights and the table need none.
+      out  pop           1                      0
+      in   head          beat                   HEAD_LATENCY           The beat.
+      out  writes        beat_vectors × Access  ACCESS
+      out  vectors       beat_vectors × vector  ACCESS                 With `writes`.
+      out  weight_write  Write                  HEAD_LATENCY + 1       A beat.
+      out  table_write   Write                  HEAD_LATENCY + 3       A byte.
+      out  done          1                      ACCESS + 1 - HANDOVER  After the last step.
     """
 
     def __init__(
-        self,
-        config: Config,
-        command: Fields,
-        start: Signal,
-        grant: Signal,
-        readable: Signal,
-        beat: Signal,
+        self, config: Config, command: Fields, start: Signal, readable: Signal, head: Signal
     ) -> None:
-        is_map, is_image, is_weights, is_table = (
-            self.register(command.opcode == opcode)
-            for opcode in (
-                Opcode.LOAD_MAP,
-                Opcode.LOAD_IMAGE,
-                Opcode.LOAD_WEIGHTS,
-                Opcode.LOAD_TABLE,
-            )
-        )
-        to_line_buffer = self.register(is_map | is_image)
-        lanes, span = config.beat_vectors, config.channels // PIXEL_BYTES
-        chunk_bits = (config.beat_bytes - 1).bit_length()
+        lanes, weight_bits = config.beat_vectors, layout(Transfer)["weights"].bits
+        self.request = new_request(config)
+        self.grant = Signal()
+        self.pop = Signal()
+        self.writes = new_accesses(config, lanes)
+        self.vectors = signals(lanes, 8 * config.channels)
+        self.weight_write = Write(Signal(), Signal(weight_bits), Signal(len(head)))
+        self.table_write = Write(Signal(), Signal(log2_int(TABLE_BYTES)), Signal(8))
+        self.done = Signal()
 
-        def by_mode(value: Callable[[int], int], bits: int) -> Signal:
-            """`value` of the number of steps that one beat takes."""
+        # # #
+
+        is_map = self.register(command.opcode == Opcode.LOAD_MAP)
+        is_image = self.register(command.opcode == Opcode.LOAD_IMAGE)
+        is_weights = self.register(command.opcode == Opcode.LOAD_WEIGHTS)
+        is_table = self.register(command.opcode == Opcode.LOAD_TABLE)
+        to_line_buffer = self.register(is_map | is_image)
+
+        def by_chunks(value: Callable[[int], int], bits: int) -> Signal:
+            """`value` of the number of chunks in a beat. It picks among constants."""
+            span = config.channels // PIXEL_BYTES
             image = Mux(command.fold_by_two, value(max(1, span // 2)), value(span))
             other = Mux(is_table, value(config.beat_bytes), value(1))
             return self.register(Mux(is_image, image, other), bits)
 
         room, popped = Signal(), Signal(CREDIT_BITS)
-        self.asking = TransferLoops(config, command, start, room)
-        self.comb += room.eq(_has_room(self, self.asking.step, popped))
-        self.request = self.asking.request()
+        self.asking = asking = TransferLoops(config, command, start, room)
+        self.drive(room, has_room(self, asking.step, popped))
+        self.drive(self.request, asking.request())
 
-        # No beat can be back yet, so there is time to decode the mode.
-        begin = self.delay(start, 3)
-        chunks = by_mode(lambda steps: steps - 1, chunk_bits)
-        allowed = readable & (grant | ~to_line_buffer)
-        self.taking = taking = TransferLoops(config, command, begin, allowed, chunk=chunks)
+        # No beat can be back yet, so the late start costs nothing.
+        decoded = self.delay(start, DECODE)
+        chunk_bits = log2_int(config.beat_bytes)
+        last_chunk = by_chunks(lambda chunks: chunks - 1, chunk_bits)
+        allowed = readable & (self.grant | ~to_line_buffer)
+        self.taking = taking = TransferLoops(config, command, decoded, allowed, chunk=last_chunk)
         loops = taking.loops
-        self.pop = self.wire(taking.step & loops.last["chunk"])
+        self.drive(self.pop, taking.step & loops.last["chunk"])
         self.sync += popped.eq(popped + self.register(self.pop))
-        self.done = sharp_delay(self, taking.finishes, ACCESS_LATENCY - 4)
+        # Early by the handover: the next command starts a cycle after the last write.
+        self.drive(self.done, sharp_delay(self, taking.finishes, ACCESS + 1 - HANDOVER))
 
-        per_beat = by_mode(lambda steps: steps * lanes, COLUMN_BITS)
-        column = loops.linear(COLUMN_BITS, 0, chunk=lanes, beat=per_beat)
         bank_bits, row_bits = position.widths(config)
-        beat_step = Position(
-            by_mode(lambda steps: steps * lanes % config.banks, bank_bits), per_beat[:row_bits]
-        )
-        self.writes = taking.accesses(
-            column, to_line_buffer, chunk=position.constant(config, lanes), beat=beat_step
-        )
+        beat_columns = by_chunks(lambda chunks: chunks * lanes, COLUMN_BITS)
+        beat_banks = by_chunks(lambda chunks: chunks * lanes % config.banks, bank_bits)
+        column = loops.linear(COLUMN_BITS, 0, chunk=lanes, beat=beat_columns)
+        strides = {
+            "chunk": position.constant(config, lanes),
+            "beat": Position(beat_banks, beat_columns[:row_bits]),
+        }
+        self.drive(self.writes, taking.accesses(column, to_line_buffer, **strides))
 
         chunk = loops.linear(chunk_bits, 0, chunk=1)
-        beat = self.register(beat)
-        valid = self.delay(taking.step, DATA_LATENCY + 1)
-        row_last = self.delay(taking.step & loops.ends["beat"], DATA_LATENCY + 3)
+        beat_at = HEAD_LATENCY + 1  # A block RAM answers too late for so many loads.
+        beat = self.register(head)
+        valid = self.delay(taking.step, beat_at)
         self.fold = ImageFold(
-            config, command, start, column, chunk, beat, self.delay(valid, 2), row_last
+            config,
+            command,
+            start,
+            column,
+            chunk,
+            beat=self.align(beat, beat_at, LOOPS + BEAT_AT),
+            valid=self.align(valid, beat_at, LOOPS + VALID_AT),
+            row_last=self.delay(taking.step & loops.ends["beat"], LOOPS + VALID_AT),
         )
-        plain = split(self.delay(beat, ImageFold.LATENCY - 1), 8 * config.channels)
-        folded = zip(copies(self, is_image, lanes), self.fold.output, plain, strict=True)
-        self.vectors = [self.register(Mux(*choice)) for choice in folded]
+        plain = split(self.align(beat, beat_at, LOOPS + IMAGE_FOLD), 8 * config.channels)
+        for lane, folds in enumerate(copies(self, is_image, lanes)):
+            vector = self.register(Mux(folds, self.fold.output[lane], plain[lane]))
+            self.drive(self.vectors[lane], vector)
 
-        address = Signal.like(command.weights, reset_less=True)
+        address = Signal(weight_bits, reset_less=True)
         self.sync += If(start, address.eq(command.weights)).Elif(valid, address.eq(address + lanes))
-        self.weight_write = Write(valid & is_weights, address, beat)
-        self.table_write = self._bytes(beat, chunk, valid & is_table, start)
+        self.drive(self.weight_write, Write(valid & is_weights, address, beat))
+        table_write = self._table_byte(beat, self.register(chunk), valid & is_table, start)
+        self.drive(self.table_write, table_write)
 
-    def _bytes(self, beat: Signal, chunk: Signal, valid: Value, start: Signal) -> Write:
-        """Byte `chunk` of each beat, chosen in two steps, at consecutive addresses."""
-        chunk = self.register(chunk)
-        word = self.register(Array(split(beat, 32))[chunk[2:]])
-        byte = self.register(Array(split(word, 8))[self.register(chunk[:2])])
+    def _table_byte(self, beat: Signal, chunk: Signal, valid: Value, start: Signal) -> Write:
+        """Byte `chunk` of the beat, two cycles later: the multiplexer is too wide for one."""
+        four_bytes = self.register(Array(split(beat, 32))[chunk[2:]])
+        which = self.register(chunk[:2])
+        byte = self.register(Array(split(four_bytes, 8))[which])
         valid = self.delay(valid, 2)
-        address = Signal(8, reset_less=True)
+        address = Signal.like(self.table_write.address, reset_less=True)
         self.sync += If(start, address.eq(0)).Elif(valid, address.eq(address + 1))
         return Write(valid, address, byte)
-
-
-class Storer(Pipeline):
-    """Runs one store command, from `start` until memory holds it all: `done`.
-
-    Ports: `wants` a `grant` for `reads` of the line buffer; `request` goes with the beat that these
-    return, whose lanes past the row's end are zero. `written` counts the beats that memory has.
-    Latency: ACCESS_LATENCY to the reads. Throughput: a beat a cycle.
-    """
-
-    def __init__(
-        self, config: Config, command: Fields, start: Signal, grant: Signal, written: Signal
-    ) -> None:
-        self.sending = sending = TransferLoops(config, command, start, grant)
-        self.wants = sending.active & _has_room(self, sending.step, written)
-        lanes = config.beat_vectors
-        column = sending.loops.linear(COLUMN_BITS, 0, beat=lanes)
-        self.reads = sending.accesses(column, 1, beat=position.constant(config, lanes))
-        at_data = ACCESS_LATENCY + MERGE_LATENCY + LineBuffer.LATENCY
-        self.request = self.delay(sending.request(), at_data - Loops.LATENCY)
-
-        sent, draining, self.done = Signal(CREDIT_BITS), Signal(), Signal()
-        self.sync += [
-            sent.eq(sent + sending.step),
-            draining.eq(sending.finishes | draining & (sent != written)),
-            self.done.eq(draining & (sent == written)),
-        ]

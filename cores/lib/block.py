@@ -20,7 +20,7 @@ from migen.fhdl.tools import list_clock_domains
 from litenpu.cores.lib.pipeline import Pipeline, Value
 
 CHANNELS_PER_CONTROL = 4
-"""That share one of the `copies` of a control."""
+"""The channels that share one of the `copies` of a control."""
 
 
 @dataclass(frozen=True)
@@ -74,18 +74,18 @@ _definitions: dict[str, tuple[Definition, Any]] = {}
 def place(parent: Module, core: type[Pipeline], *parameters: Any, **inputs: Any) -> Any:
     """Places `core(*parameters, **inputs)` in `parent` and returns its `output`.
 
-    Inputs and the output are signals, or lists and named tuples of them.
+    Inputs and the output are signals, or lists and named tuples of them. The core must `drive` its
+    output, since LiteX gives no first value to a register that is a port.
     """
     shapes = [(name, value_bits_sign(wrap(signal))) for name, signal in leaves(inputs)]
     key = repr((core.__name__, parameters, shapes))
     if key not in _definitions:
         own_inputs = _map(_like, inputs)
         instance = core(*parameters, **own_inputs)
-        output = _map(instance.wire, instance.output)
         words = re.findall("[A-Z][a-z]*", core.__name__)
         name = "_".join(["litenpu", *words, hashlib.sha256(key.encode()).hexdigest()[:6]]).lower()
-        ports = dict(leaves({"in": own_inputs, "out": output}))
-        _definitions[key] = define(instance, name, ports), output
+        ports = dict(leaves({"in": own_inputs, "out": instance.output}))
+        _definitions[key] = define(instance, name, ports), instance.output
     definition, output = _definitions[key]
     output = _map(_like, output)
     parent.specials += Placed(definition, [signal for _, signal in leaves([inputs, output])])
@@ -93,8 +93,19 @@ def place(parent: Module, core: type[Pipeline], *parameters: Any, **inputs: Any)
 
 
 class Copy(Pipeline):
+    """One register. As a module of its own, it is not merged with its equals.
+
+    Ports:
+      in   value   len(value)  0
+      out  output  len(value)  1
+    """
+
     def __init__(self, value: Signal) -> None:
-        self.output = self.register(value)
+        self.output = Signal(value_bits_sign(value))
+
+        # # #
+
+        self.drive(self.output, self.register(value))
 
 
 def copies(parent: Module, value: Value, number: int) -> list[Signal]:

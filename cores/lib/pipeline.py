@@ -7,8 +7,8 @@ beside it. Its registers have no reset, so delays become shift-register LUTs.
 import sys
 from collections.abc import Sequence
 from functools import reduce
-from operator import and_, or_
-from typing import Any
+from operator import add, and_, or_
+from typing import Any, NamedTuple
 
 from litex.gen import LiteXModule
 from migen import READ_FIRST, Array, Cat, Memory, Mux, Signal
@@ -26,8 +26,32 @@ def _caller_name() -> str:
     return tracer.get_var_name(sys._getframe(2)) or "stage"
 
 
+def signals(count: int, shape: Shape = 1) -> list[Signal]:
+    name = _caller_name()
+    return [Signal(shape, name=name) for _ in range(count)]
+
+
+class Write(NamedTuple):
+    """One cycle of a memory's write port. The memory sets the widths."""
+
+    valid: Value
+    address: Value
+    data: Value
+
+
 class Pipeline(LiteXModule):
     """Every intermediate gets a declared width and sign, where Migen and Verilog agree."""
+
+    def drive(self, port: Any, value: Any) -> None:
+        """Wires a declared port, or lists and named tuples of them, to a value of its shape."""
+        if isinstance(port, list | tuple):
+            for one_port, one_value in zip(port, value, strict=True):
+                self.drive(one_port, one_value)
+            return
+        declared, found = value_bits_sign(port), value_bits_sign(wrap(value))
+        if declared != found:
+            raise TypeError(f"a port of (bits, signed) {declared} is driven with {found}")
+        self.comb += port.eq(value)
 
     def wire(self, value: Value, shape: Shape | None = None) -> Signal:
         result = Signal(shape or value_bits_sign(wrap(value)), name=_caller_name())
@@ -41,10 +65,17 @@ class Pipeline(LiteXModule):
 
     def delay(self, value: Value, cycles: int) -> Any:
         """`value`, or each member of a named tuple, `cycles` later."""
-        assert cycles >= 0
+        return self._delay(value, cycles, _caller_name())
+
+    def align(self, value: Value, valid_at: int, needed_at: int) -> Any:
+        """`value`, delayed from the cycle in which it is valid to that in which it is needed."""
+        return self._delay(value, needed_at - valid_at, _caller_name())
+
+    def _delay(self, value: Value, cycles: int, name: str) -> Any:
+        if cycles < 0:
+            raise ValueError(f"{name} is needed {-cycles} cycles before it is valid")
         if isinstance(value, tuple):
-            return type(value)(*(self.delay(member, cycles) for member in value))
-        name = _caller_name()
+            return type(value)(*(self._delay(member, cycles, name) for member in value))
         for _ in range(cycles):
             later = Signal(value_bits_sign(wrap(value)), name=name, reset_less=True)
             self.sync += later.eq(value)
@@ -52,10 +83,9 @@ class Pipeline(LiteXModule):
         return value
 
     def adder_tree(self, terms: Sequence[Signal], shape: Shape) -> Signal:
-        """The sum, `tree_latency(len(terms))` cycles later."""
+        """The sum, `timing.tree_latency(len(terms))` cycles later."""
         while len(terms) > 1:
-            pairs = [terms[at : at + 2] for at in range(0, len(terms), 2)]
-            terms = [self.register(sum(pair[1:], pair[0]), shape) for pair in pairs]
+            terms = [self.register(sum_of(pair), shape) for pair in split(terms, 2)]
         return terms[0]
 
     def block_ram(
@@ -70,12 +100,14 @@ class Pipeline(LiteXModule):
         return writer, reader
 
 
-def tree_latency(terms: int) -> int:
-    return (terms - 1).bit_length()
+def split(value: Value, size: int) -> list[Value]:
+    """A signal in slices of `size` bits, or a list in runs of `size` items."""
+    return [value[first : first + size] for first in range(0, len(value), size)]
 
 
-def split(value: Value, bits: int) -> list[Value]:
-    return [value[at : at + bits] for at in range(0, len(value), bits)]
+def sum_of(values: Sequence[Value]) -> Value:
+    """Unlike `sum`, this starts with no adder for a zero."""
+    return reduce(add, values)
 
 
 def any_of(values: Sequence[Value]) -> Value:
@@ -92,7 +124,11 @@ def one_hot_select(selects: Sequence[Value], options: Sequence[Value]) -> Value:
 
 
 def pick(select: Signal, options: Sequence[Value]) -> Value:
-    """Of one option for each value of `select`."""
+    """The option that `select` numbers, by a tree of multiplexers; one for each of its values.
+
+    Migen's `Array` becomes a `case`. Yosys makes the same LUTs of that for a 7-series part, but for
+    an ECP5 and 16 options it takes 41 where the tree takes 26.
+    """
     for bit in select:
         options = [Mux(bit, odd, even) for even, odd in split(options, 2)]
     return options[0]
@@ -105,10 +141,13 @@ def modulo(value: Signal, modulus: int) -> Value:
 
 def fits(value: Signal, bits: int) -> Value:
     """Whether a signed value fits in `bits` signed bits."""
-    top = value[bits - 1 :]
-    return (top == 0) | (top == (1 << len(top)) - 1)
+    sign_bits = value[bits - 1 :]
+    all_ones = (1 << len(sign_bits)) - 1
+    return (sign_bits == 0) | (sign_bits == all_ones)
 
 
 def extreme(negative: Value, bits: int) -> Value:
     """The lowest or the highest signed value."""
-    return Cat(Mux(negative, 0, (1 << bits - 1) - 1)[: bits - 1], negative)
+    highest = (1 << (bits - 1)) - 1
+    below_sign = Mux(negative, 0, highest)[: bits - 1]
+    return Cat(below_sign, negative)

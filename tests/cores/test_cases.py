@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 from litenpu.commands import Opcode
-from litenpu.cores.dma.load import QUEUE_BEATS
+from litenpu.cores.dma.transfer import QUEUE_BEATS
 from litenpu.ir.int8_graph import Requantisation
-from litenpu.scheduler import schedule
+from litenpu.scheduler import make_schedule
 from support.bench import Conditions
 from support.random_graphs import Builder
 
@@ -109,7 +109,7 @@ def test_layers_that_run_together_in_row_batches(bench, rng):
     second = builder.conv(first, 12, groups=12, **window)
     for operator in builder.operators:
         object.__setattr__(operator.requantisation, "table", None)
-    plan = schedule(builder.graph(second), bench.config)
+    plan = make_schedule(builder.graph(second), bench.config)
     layers = [one.layer for one in plan.decoded() if one.opcode == Opcode.CONV]
     assert layers != sorted(layers) and plan.scratch_bytes == 0
     bench.assert_exact(builder.graph(second), rng)

@@ -6,28 +6,23 @@ import numpy as np
 import pytest
 from migen import Signal
 
+from litenpu import timing
 from litenpu.commands import COMMAND_WORDS, Convolve, encode
 from litenpu.config import Config
 from litenpu.cores.buffers import position
 from litenpu.cores.buffers.line_buffer import LineBuffer
-from litenpu.cores.buffers.position import Access, Position
+from litenpu.cores.buffers.position import Access, Position, new_accesses
 from litenpu.cores.control.decoder import decode
 from litenpu.cores.conv.mac_array import MacArray
 from litenpu.cores.conv.padding import Padding
+from litenpu.cores.conv.taps import Taps
 from litenpu.cores.conv.window import Window
-from litenpu.cores.lib.pipeline import Pipeline
+from litenpu.cores.lib.pipeline import Pipeline, signals
+from litenpu.timing import LINE_BUFFER_READ, PARTNER_LAG, WEIGHT_LEAD
 from support.verilated import CoreBench
 
 CONFIG = Config(pixels=4, channels=8, banks=5, bank_depth=64, weight_depth=32, beat_vectors=2)
 VECTOR = 8 * CONFIG.channels
-
-
-def signals(count, bits=1):
-    return [Signal(bits) for _ in range(count)]
-
-
-def accesses(count):
-    return [Access(Signal(), Position(*map(Signal, position.widths(CONFIG)))) for _ in range(count)]
 
 
 def as_int(vector):
@@ -47,8 +42,8 @@ def test_padding_gives_each_channel_its_own_value():
 
 
 def test_line_buffer_gathers_while_it_is_written():
-    inputs = {"window": accesses(4), "shared": accesses(2), "write": Signal()}
-    inputs["data"] = signals(2, VECTOR)
+    inputs = {"window": new_accesses(CONFIG, 4), "shared": new_accesses(CONFIG, 2)}
+    inputs |= {"write": Signal(), "data": signals(2, VECTOR)}
     core = LineBuffer(CONFIG, **inputs)
     bench = CoreBench(core, inputs, {"out": core.window_data + core.shared_data})
     rng, size = np.random.default_rng(0), CONFIG.buffer_vectors
@@ -75,8 +70,8 @@ def test_line_buffer_gathers_while_it_is_written():
         expected.append([contents[place] if on else 0 for place, on in reads[: 4 if write else 6]])
         if write:
             contents |= {p: d for p, d, on in zip(shared, data, shared_valid, strict=True) if on}
-        if cycle >= LineBuffer.LATENCY:
-            due = expected[-LineBuffer.LATENCY]
+        if cycle >= LINE_BUFFER_READ:
+            due = expected[-LINE_BUFFER_READ]
             assert [bench[f"out_{lane}"] for lane in range(len(due))] == due
 
 
@@ -92,10 +87,12 @@ def test_line_buffer_gathers_while_it_is_written():
 def test_window_visits_every_tap(size, kernel, stride, dilation, padding, lanes, idle):
     top = Pipeline()
     inputs = {"command": Signal(32 * COMMAND_WORDS), "start": Signal()}
+    fields, start = decode(top, CONFIG, Convolve, [inputs["command"]]), inputs["start"]
+    top.taps = taps = Taps(CONFIG, fields, start)
     top.window = window = Window(
-        CONFIG, decode(top, CONFIG, Convolve, [inputs["command"]]), inputs["start"]
+        CONFIG, fields, start, taps.new_plane, taps.flags.group_last, taps.offset
     )
-    valid = top.delay(window.taps.valid, Window.LATENCY)
+    valid = top.delay(taps.flags.valid, timing.departures(CONFIG).window)
     bench = CoreBench(top, inputs, {"valid": valid, "read": window.reads, "write": window.writes})
 
     (height, width), pitch = size, size[1] + 2
@@ -186,17 +183,18 @@ def test_packed_products_come_apart_exactly(packed, planes):
     taps = corners + list(zip(np.concatenate(values), np.concatenate(weights), strict=True))
     taps = [(vectors, np.stack([matrix, -matrix[::-1]][:planes])) for vectors, matrix in taps]
     totals, total = [], 0
-    for at, (vectors, matrices) in enumerate(taps[: -MacArray.WEIGHT_LEAD]):
+    latency = timing.departures(config).accumulator - timing.arrivals(config).multipliers
+    for at, (vectors, matrices) in enumerate(taps[:-WEIGHT_LEAD]):
         first = at < len(corners) or rng.random() < 0.1
         total = vectors @ matrices.mT + (0 if first else total)
         totals.append(total)
-        ahead = taps[at + MacArray.WEIGHT_LEAD][1]
+        ahead = taps[at + WEIGHT_LEAD][1]
         diagonals = [
             as_int(np.diagonal(np.roll(m, -d, axis=1))) for m in ahead for d in range(size)
         ]
         bench.tick(vectors=list(map(as_int, vectors)), diagonals=diagonals, valid=1, first=first)
-        if at > core.latency(config) + MacArray.WEIGHT_LEAD + MacArray.PARTNER_LAG:
+        if at > latency + WEIGHT_LEAD + PARTNER_LAG:
             for plane, lane in np.ndindex(planes, 2):
-                due = totals[-core.latency(config) - lane - plane * MacArray.PARTNER_LAG]
+                due = totals[-latency - lane - plane * PARTNER_LAG]
                 found = [bench[f"sum_{lane}_{plane * size + out}"] for out in range(size)]
                 assert found == due[plane, lane].tolist()

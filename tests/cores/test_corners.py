@@ -5,7 +5,7 @@ import pytest
 
 from litenpu.commands import Opcode
 from litenpu.ir.int8_graph import Gather, Part, Upsample
-from litenpu.scheduler import MAX_REACH, MAX_SIDE
+from litenpu.ir.limits import MAX_REACH, MAX_SIDE
 from support.corners import builder, exact, plain
 
 

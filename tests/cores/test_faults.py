@@ -7,7 +7,7 @@ import pytest
 
 from litenpu.commands import COMMAND_BYTES, Convolve, Opcode, Region, Transfer, encode, layout
 from litenpu.registers import TRACE_TIME_BITS, Fault
-from litenpu.scheduler import schedule
+from litenpu.scheduler import make_schedule
 from support.bench import GUARD_BYTES, Conditions, Image, random_values
 from support.random_graphs import Builder
 
@@ -29,7 +29,7 @@ def rng():
 @pytest.fixture
 def image(bench, rng):
     graph = network(rng)
-    image = Image(schedule(graph, bench.config), random_values(rng, (9, 12, 11)), rng)
+    image = Image(make_schedule(graph, bench.config), random_values(rng, (9, 12, 11)), rng)
     bench.attach(image.bytes, Conditions())
     yield image
     bench.assert_exact(graph, rng)

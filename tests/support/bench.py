@@ -12,7 +12,7 @@ from litenpu.cores import accelerator
 from litenpu.cores.control.ports import CONTROL, Ports
 from litenpu.ir import reference
 from litenpu.registers import Fault
-from litenpu.scheduler import schedule
+from litenpu.scheduler import make_schedule
 from litenpu.util.integers import round_up
 from support.verilated import POINTER, Model
 
@@ -151,7 +151,7 @@ class Bench(Model):
         """Runs `graph` and compares its outputs with the reference; returns them."""
         if values is None:
             values = random_values(rng, graph.tensors[graph.input].shape)
-        image = Image(plan or schedule(graph, self.config), values, rng)
+        image = Image(plan or make_schedule(graph, self.config), values, rng)
         outputs = self.run(image, conditions or Conditions.random(rng), step)
         assert_equal_to_reference(graph, values, outputs)
         return outputs

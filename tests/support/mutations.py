@@ -32,8 +32,8 @@ MUTATIONS = [
     Mutation(
         "Rounding is a quarter of a step off",
         "cores/conv/requantiser.py",
-        "C(1 << POST_SHIFT - 1,",
-        "C(1 << POST_SHIFT - 2,",
+        "1 << (POST_SHIFT - 1)",
+        "1 << (POST_SHIFT - 2)",
         LAYERS,
     ),
     Mutation(
@@ -60,8 +60,8 @@ MUTATIONS = [
     Mutation(
         "A pair's second plane has the first one's parameters",
         "cores/conv/parameters.py",
-        "draining.eq(draining + 1)",
-        "draining.eq(draining)",
+        "leaving.eq(leaving + 1)",
+        "leaving.eq(leaving)",
         PAIRS,
     ),
     Mutation(
@@ -87,20 +87,20 @@ MUTATIONS = [
     ),
     Mutation(
         "A store is done before memory holds it",
-        "cores/dma/load.py",
-        "draining & (sent == written)",
+        "cores/dma/store.py",
+        "waiting & (sent == written)",
         "sending.finishes",
         "tests/cores/test_random.py::test_exact[small-random_graph-40]",
     ),
     Mutation(
         "The DMA's queues keep no slack",
-        "cores/dma/load.py",
-        "QUEUE_BEATS - 16",
-        "QUEUE_BEATS + 4",
+        "cores/dma/transfer.py",
+        "QUEUE_SLACK = 16",
+        "QUEUE_SLACK = -4",
         CASES,
     ),
     Mutation(
-        "The beat at the window's end is allowed",
+        "The beat at the address range's end is allowed",
         "cores/dma/memory_port.py",
         "beat.address < end",
         "beat.address <= end",
@@ -109,13 +109,13 @@ MUTATIONS = [
     Mutation(
         "A run ends with accesses in flight",
         "cores/control/supervisor.py",
-        "& quiet & ~flushed",
-        "& ~flushed",
+        "& self.quiet & ~self.flushed",
+        "& ~self.flushed",
         FAULTS,
     ),
     Mutation(
         "The pause between runs is too short",
-        "cores/accelerator.py",
+        "cores/control/monitor.py",
         "FLUSH_CYCLES = 127",
         "FLUSH_CYCLES = 2",
         FAULTS,

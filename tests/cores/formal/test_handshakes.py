@@ -6,13 +6,13 @@ import pytest
 from migen import Record, Signal
 from migen.genlib.cdc import MultiReg
 
-from litenpu.commands import Command, Unit
+from litenpu.commands import INDEX_BITS, Command, Unit
 from litenpu.config import Config
 from litenpu.cores.control import command_fetch, command_queue
-from litenpu.cores.control.ports import INDEX_BITS, SETTINGS, Ports
+from litenpu.cores.control.ports import SETTINGS, Ports
 from litenpu.cores.dma import memory_port
 from litenpu.cores.lib import block
-from litenpu.cores.lib.crossing import Crossing, Side
+from litenpu.cores.lib.crossing import Side, StreamCrossing
 from support import formal
 
 CONFIG = Config(pixels=2, channels=4, banks=3, bank_depth=64, weight_depth=32, beat_vectors=2)
@@ -54,11 +54,12 @@ def stream(endpoint):
 
 
 def test_clock_crossing(check):
-    width, depth, ready = 3, 2, Signal()
-    core = Crossing(width, depth, Side("sys", 0), Side("npu", 0))
-    (synchroniser,) = (one for one in core.pushed._fragment.specials if isinstance(one, MultiReg))
+    width, depth = 3, 2
+    core = StreamCrossing(width, depth, Side("sys", 0), Side("npu", 0))
+    specials = core.queue.pushed._fragment.specials
+    (synchroniser,) = (one for one in specials if isinstance(one, MultiReg))
     ports = {"push": core.push, "data": core.data, "gray": synchroniser.i}
-    ports |= {"valid": core.as_stream(ready), "ready": ready, "head": core.head}
+    ports |= {"valid": core.source.valid, "ready": core.source.ready, "head": core.source.data}
     check(core, "crossing", 32, ports, WIDTH=width, DEPTH=depth)
 
 
@@ -91,6 +92,7 @@ def test_command_queue(check, shrink):
     inputs["finished"] = [Signal(2) for _ in Unit]
     core = command_queue.CommandQueue(CONFIG, Command, **inputs)
     command = core.command
-    ports = {n: getattr(core, n) for n in ("pop", "start", "done", "busy", "waits")}
+    ports = {n: getattr(core, n) for n in ("pop", "start", "done")}
+    ports |= {"busy": core.progress.busy, "waits": core.progress.waits}
     ports["after"] = [command.after_loads, command.after_computes, command.after_stores]
     check(core, "command_queue", 28, inputs | ports | {"index": core.index}, **constants)
