@@ -48,7 +48,7 @@ enum {
 #define BLANK_LINES 24
 #define FRAME_RATE 30
 #define SPARE_LINES 4 /* Of a frame, which no exposure may use. */
-#define PRE_DIVIDER smaller(3, CAMERA_XCLK_FREQUENCY / 4000000) /* The PLL needs 4 MHz. */
+#define PRE_DIVIDER limited(CAMERA_XCLK_FREQUENCY / 4000000, 3) /* The PLL needs 4 MHz. */
 #define MOST_HEIGHT 720
 #define MOST_GAIN 1023
 #define SETTLING_MILLISECONDS 300
@@ -167,8 +167,7 @@ static enum npu_status set_readout(const struct ov5640_options *options)
 		/* Bit 0 bins. Bits 1 and 2 reverse the array and the processor's colour order. */
 		{0x3820, 1, rows_reversed ? 0x47 : 0x41},
 		{0x3821, 1, columns_reversed ? 0x07 : 0x01},
-		/* The datasheet does not explain these. They have the values that other drivers
-		 * give them for a binned readout. */
+		/* Other drivers give these values for a binned readout, without their meaning. */
 		{0x3612, 1, 0x29},
 		{0x3618, 1, 0x00},
 		{0x3634, 1, 0x40},

@@ -11,7 +11,6 @@ from typing import Any, ClassVar
 import numpy as np
 
 from litenpu.config import GEOMETRY
-from litenpu.device.memory_map import SENSOR_TABLE_ADDRESS as SENSOR_TABLE_ADDRESS
 from litenpu.registers import COUNTERS
 
 BUNDLE_MAGIC = int.from_bytes(b"NPUB", "little")

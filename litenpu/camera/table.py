@@ -7,6 +7,7 @@ import numpy as np
 
 from litenpu.bundle import layout
 from litenpu.device.link import Link
+from litenpu.device.memory_map import SENSOR_TABLE_ADDRESS
 from litenpu.errors import Error
 from litenpu.util.files import PathLike, read_text
 
@@ -82,4 +83,4 @@ def upload_table(link: Link, entries: list[Entry]) -> None:
     packed = [entry.address << 16 | entry.mask << 8 | entry.value for entry in entries]
     words = np.array(packed, "<u4").tobytes()
     table = layout.SensorTable(layout.SENSOR_TABLE_MAGIC, len(entries), layout.checksum(words))
-    link.write(layout.SENSOR_TABLE_ADDRESS, bytes(table)[: type(table).entries.offset] + words)
+    link.write(SENSOR_TABLE_ADDRESS, bytes(table)[: type(table).entries.offset] + words)

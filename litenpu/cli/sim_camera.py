@@ -8,12 +8,12 @@ from pathlib import Path
 
 from PIL import Image
 
+from litenpu.bundle.loaded import Loaded
 from litenpu.camera.scenes import Scene, pictures, scenes_in
 from litenpu.camera.table import read_table, upload_table
 from litenpu.cli.run import describe, in_words
 from litenpu.errors import Error
 from litenpu.program import Program
-from litenpu.sequencer import Loaded
 from litenpu.session import Result, require_photos
 from litenpu.sim.camera import CameraMachine
 from litenpu.sim.ov5640 import OV5640

@@ -13,6 +13,7 @@ from litenpu.camera.reference import to_rgb
 from litenpu.camera.snapshot import held_picture
 from litenpu.camera.table import read_table, upload_table
 from litenpu.clocks import SYS_CLK_FREQ
+from litenpu.device.memory_map import SENSOR_TABLE_ADDRESS
 from litenpu.errors import Error
 from litenpu.sim import ov5640
 from litenpu.sim.dvp import PCLK, VSYNC
@@ -200,7 +201,7 @@ def test_a_users_table_is_written_last_and_checked(soc, tmp_path):
     assert soc.type("cam_probe").strip() == "OV5640: 16x8, YUV422, with a table of 6 entries"
     assert soc.sensor.registers[0x5586] == 0x2A and snap(soc).shape == (8, 16, 3)
 
-    soc.write(layout.SENSOR_TABLE_ADDRESS + layout.SensorTable.entries.offset, b"\1\0\0\0")
+    soc.write(SENSOR_TABLE_ADDRESS + layout.SensorTable.entries.offset, b"\1\0\0\0")
     assert "table is damaged" in soc.type("cam_probe")
 
 

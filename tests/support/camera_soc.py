@@ -6,13 +6,13 @@ from dataclasses import replace
 import numpy as np
 from numpy.testing import assert_array_equal
 
+from litenpu.bundle.loaded import Loaded
 from litenpu.camera.reference import scale, to_rgb
 from litenpu.camera.snapshot import camera_register
 from litenpu.camera.table import Entry, upload_table
 from litenpu.commands import Region
 from litenpu.config import ALIGNMENT
 from litenpu.ir import reference
-from litenpu.sequencer import Loaded
 from litenpu.sim.ov5640 import OV5640
 from litenpu.sim.playback import Sighting, console_lines
 from litenpu.sim.simulator import Simulator
