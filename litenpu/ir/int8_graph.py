@@ -15,11 +15,26 @@ from litenpu.ir.numbers import POST_SHIFT, PRE_SHIFT, Int8, Int32, Pair
 
 @dataclass(frozen=True, eq=False)
 class Tensor:
-    """real = (stored − zero_point) × scale, both given for each channel."""
+    """real = (stored − zero_point) × scale + offset, all given for each channel."""
 
     shape: tuple[int, int, int]
     scale: NDArray[np.float32]
     zero_point: Int8
+    offset: NDArray[np.float32] | None = None
+    """Only for an input that lies far from zero, and for what follows it. Outputs have none."""
+
+    def levels(self, real: NDArray[np.float32]) -> NDArray[np.float32]:
+        """A map's stored values, rounded but not limited to those of an int8."""
+        moved = real if self.offset is None else real - self.offset[:, None, None]
+        return np.rint(moved / self.scale[:, None, None]) + self.zero_point[:, None, None]
+
+    def store(self, real: NDArray[np.float32]) -> Int8:
+        return self.levels(real).clip(-128, 127).astype(np.int8, order="C")
+
+    def real(self, stored: Int8) -> NDArray[np.float32]:
+        steps = stored.astype(np.float32) - self.zero_point[:, None, None]
+        moved = steps * self.scale[:, None, None]
+        return moved if self.offset is None else moved + self.offset[:, None, None]
 
 
 @dataclass(frozen=True, eq=False)

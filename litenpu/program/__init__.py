@@ -15,6 +15,7 @@ from litenpu.ir.model_io import Interface
 from litenpu.ir.numbers import Int8
 from litenpu.ir.validation import validate
 from litenpu.program import container
+from litenpu.program.inputs import check_range
 from litenpu.scheduler.result import Schedule
 from litenpu.util.files import PathLike
 from litenpu.util.progress import step
@@ -47,10 +48,10 @@ class Program:
     @cached_property
     def schedule(self) -> Schedule:
         """Files hold no commands, so that they outlive any command format."""
-        from litenpu.scheduler import schedule
+        from litenpu.scheduler import make_schedule
 
         with step(f"Scheduling {self.name}"):
-            return schedule(self.graph, self.config, self.keep)
+            return make_schedule(self.graph, self.config, self.keep)
 
     def utilisation(self, cycles: int) -> float:
         return self.macs / (cycles * self.config.macs)
@@ -74,23 +75,28 @@ class Program:
         container.write(path, self)
 
     def quantise(self, values: NDArray[np.float32]) -> Int8:
-        """The stored input for the model's own values, shaped (channels, height, width)."""
+        """The stored input for the model's own values, shaped (channels, height, width).
+
+        Values far outside the calibrated range, or outside that of a photo, are refused.
+        """
+        tensor = self.graph.tensors[self.graph.input]
+        ends = np.tile([[[0], [255]]], (tensor.shape[0], 1, 1)).astype(np.uint8)
         if self.preprocessing:
-            stored = self.preprocessing.levels(values) - 128
+            limits = self.preprocessing.normalise(ends)
         else:
-            tensor = self.graph.tensors[self.graph.input]
-            steps = np.rint(values / tensor.scale[:, None, None])
-            stored = steps + tensor.zero_point[:, None, None]
-        return stored.clip(-128, 127).astype(np.int8, order="C")
+            limits = tensor.real((ends ^ 128).view(np.int8))
+        check_range(self.graph, values, limits)
+        return self.saturate(values)
+
+    def saturate(self, values: NDArray[np.float32]) -> Int8:
+        """As `quantise`, but any value is clipped to the range: for noise, and for diagnosis."""
+        if not self.preprocessing:
+            return self.graph.tensors[self.graph.input].store(values)
+        return (self.preprocessing.levels(values) - 128).clip(-128, 127).astype(np.int8, order="C")
 
     def dequantise(self, maps: Mapping[str, Int8]) -> dict[str, NDArray[np.float32]]:
         """The real values of tensors that the accelerator wrote."""
-        reals = {}
-        for name, stored in maps.items():
-            tensor = self.graph.tensors[name]
-            steps = stored.astype(np.float32) - tensor.zero_point[:, None, None]
-            reals[name] = steps * tensor.scale[:, None, None]
-        return reals
+        return {name: self.graph.tensors[name].real(stored) for name, stored in maps.items()}
 
 
 def load(path: PathLike) -> Program:

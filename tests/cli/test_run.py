@@ -213,7 +213,7 @@ def test_a_model_that_cannot_be_scheduled_starts_no_simulator(cli, npu, monkeypa
     def refuse(*_):
         raise Error("too large")
 
-    monkeypatch.setattr("litenpu.scheduler.schedule", refuse)
+    monkeypatch.setattr("litenpu.scheduler.make_schedule", refuse)
     monkeypatch.setattr("litenpu.sim.backend.Simulator", None)
     assert "too large" in cli("run --model", npu).complaint
 

@@ -65,15 +65,11 @@ class Sketch:
 
 
 def real(graph, name, stored):
-    tensor = graph.tensors[name]
-    centred = stored.astype(np.float32) - tensor.zero_point[:, None, None]
-    return centred * tensor.scale[:, None, None]
+    return graph.tensors[name].real(stored)
 
 
 def store(graph, x):
-    tensor = graph.tensors[graph.input]
-    stored = np.rint(x / tensor.scale[:, None, None]) + tensor.zero_point[:, None, None]
-    return stored.clip(-128, 127).astype(np.int8)
+    return graph.tensors[graph.input].store(x)
 
 
 def error_in_steps(network, graph, stored, x=None):
