@@ -33,6 +33,11 @@ class Finish:
     target: Encoding
     table: Int8 | None
 
+    @property
+    def offset(self) -> Doubles:
+        """What the bias must add for the part of the target's zero point that no int8 holds."""
+        return -self.target.real(self.target.store(0))
+
     def requantisation(self, bias: Int32, step: Doubles) -> Requantisation:
         """For sums whose unit is `step`."""
         positive = step / self.target.scale * 2 ** (POST_SHIFT - PRE_SHIFT)
@@ -42,7 +47,7 @@ class Finish:
         # Only where one step of an input crosses the whole output range many times is this cut.
         both = np.rint(both * 2.0 ** (SHIFT_STEP * shift))
         positive, negative = both.clip(-LARGEST_MULTIPLIER, LARGEST_MULTIPLIER).astype(np.int32)
-        zero_point = np.full(len(step), self.target.zero).astype(np.int8)
+        zero_point = np.full(len(step), self.target.store(0))
         return Requantisation(
             bias, shift.astype(np.uint8), positive, negative, zero_point, self.table
         )

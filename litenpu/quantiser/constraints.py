@@ -9,12 +9,14 @@ from litenpu.errors import Error
 from litenpu.ir.float_graph import Activated, Conv, ConvTranspose, Gate, Network, overhang
 from litenpu.quantiser.activations import INT8, clip_limits
 from litenpu.quantiser.channels import Channels, Partition
-from litenpu.quantiser.encoding import Doubles, Encoding, covering, union, zero_for
+from litenpu.quantiser.encoding import Doubles, Encoding, covering, widen, zero_for
 from litenpu.quantiser.windows import convolutions
 
 
-def choose_encodings(network: Network, channels: Channels, ranges: Doubles) -> Encoding:
-    """The finest encodings, by channel number, that cover `ranges` and obey these rules.
+def choose_encodings(
+    network: Network, channels: Channels, ranges: Doubles, origins: Doubles
+) -> Encoding:
+    """The finest encodings, by channel number, that cover `origins` + `ranges` under these rules.
 
     - A table serves all channels of a layer, so they share their encoding.
     - A dense convolution has one stored pad value, so the channels that it pads share their zero
@@ -26,8 +28,8 @@ def choose_encodings(network: Network, channels: Channels, ranges: Doubles) -> E
     same_scale, same_zero = Partition(channels.count), Partition(channels.count)
     for conv in _padded(network):
         numbers, outside = channels[conv.inputs[0]], conv.outside
-        ranges[:, numbers] = union(ranges[:, numbers], np.array([outside, outside]))
-        if conv.weights.shape[1] > 1 and len(numbers) > PIXEL_BYTES:
+        widen(ranges, numbers, np.tile(outside - origins[numbers], (2, 1)))
+        if _has_one_pad_value(conv):
             same_zero.join(numbers)
             if outside.any():
                 same_scale.join(numbers)
@@ -51,11 +53,24 @@ def choose_encodings(network: Network, channels: Channels, ranges: Doubles) -> E
             if activation.function or clip_limits(activation, encodings[channels[tensor]]) != INT8
         ]
         if not tabled:
-            return encodings
+            return Encoding(encodings.scale, zero - np.rint(origins / encodings.scale))
         for tensor in tabled:
             del untabled[tensor]
             same_scale.join(channels[tensor])
             same_zero.join(channels[tensor])
+
+
+def tied_to_zero(network: Network, channels: Channels) -> np.ndarray:
+    """Whether each channel number needs a zero point that is an int8.
+
+    Those of the outputs do, as the firmware reads them, and those that the rules above join.
+    """
+    gated = (name for op in network.operators if isinstance(op, Gate) for name in op.inputs)
+    padded = (conv.inputs[0] for conv in _padded(network) if _has_one_pad_value(conv))
+    tied = np.zeros(channels.count, bool)
+    for tensor in (*network.outputs, *gated, *padded):
+        tied[channels[tensor]] = True
+    return tied
 
 
 def gate_channels(network: Network, channels: Channels) -> np.ndarray:
@@ -67,6 +82,10 @@ def gate_channels(network: Network, channels: Channels) -> np.ndarray:
             if gates[channels[network.input]].any():
                 raise Error(f"{operator.name}: the model's input itself cannot serve as a gate")
     return gates
+
+
+def _has_one_pad_value(conv: Conv) -> bool:
+    return conv.weights.shape[1] > 1 and len(conv.outside) > PIXEL_BYTES
 
 
 def _padded(network: Network) -> Iterator[Conv]:

@@ -1,7 +1,6 @@
 """Turns each float operator into its integer form."""
 
 from collections.abc import Iterator
-from dataclasses import fields
 
 import numpy as np
 
@@ -17,6 +16,7 @@ from litenpu.quantiser.channels import Channels
 from litenpu.quantiser.constraints import choose_encodings, gate_channels
 from litenpu.quantiser.encoding import HIGHEST, LOWEST, Doubles, Encoding, covering
 from litenpu.quantiser.headroom import expected_ranges
+from litenpu.quantiser.origins import choose_origins
 from litenpu.quantiser.pixels import read_pixels
 from litenpu.quantiser.ranges import choose_ranges
 from litenpu.quantiser.statistics import Statistics
@@ -24,6 +24,14 @@ from litenpu.quantiser.weights import SUM_LIMIT, round_weights
 from litenpu.quantiser.windows import convolutions
 from litenpu.vision.heads import Head
 from litenpu.vision.preprocessing import Preprocessing
+
+ROUTES: dict[type[ops.Operator], type[int8_graph.Operator]] = {
+    ops.Concat: int8_graph.Concat,
+    ops.Gather: int8_graph.Gather,
+    ops.MaxPool: int8_graph.MaxPool,
+    ops.Upsample: int8_graph.Upsample,
+}
+"""The integer forms of `ops.ROUTING`, which have the same fields."""
 
 
 def quantise(
@@ -41,8 +49,9 @@ def quantise(
     if preprocessing:
         network, statistics, pixels = read_pixels(network, statistics, preprocessing)
     channels = Channels(network)
-    ranges = choose_ranges(network, channels, statistics, head or Head())
-    encodings = choose_encodings(network, channels, ranges)
+    origins = choose_origins(network, channels, statistics)
+    ranges = choose_ranges(network, channels, statistics, head or Head(), origins)
+    encodings = choose_encodings(network, channels, ranges, origins)
     if pixels:
         encodings.scale[channels[network.input]] = pixels.scale
         encodings.zero[channels[network.input]] = pixels.zero
@@ -50,7 +59,7 @@ def quantise(
     lowering = _Lowering(network, statistics, channels, encodings)
     operators = tuple(new for old in network.operators for new in lowering.lower(old))
     names = [network.input, *(operator.output for operator in network.operators)]
-    tensors = {name: lowering.tensor(name) for name in names}
+    tensors = {name: lowering.tensor(name, origins[channels[name]].any()) for name in names}
     return Graph(tensors, operators, network.input, network.outputs)
 
 
@@ -71,9 +80,11 @@ class _Lowering:
     def encoding(self, tensor: str) -> Encoding:
         return self.encodings[self.channels[tensor]]
 
-    def tensor(self, name: str) -> Tensor:
+    def tensor(self, name: str, far_from_zero: bool) -> Tensor:
         encoding = self.encoding(name)
-        return Tensor(self.shapes[name], encoding.scale.astype(np.float32), encoding.store(0))
+        zero_point = encoding.store(0)
+        offset = encoding.real(zero_point).astype(np.float32) if far_from_zero else None
+        return Tensor(self.shapes[name], encoding.scale.astype(np.float32), zero_point, offset)
 
     def mean(self, tensor: str) -> Doubles:
         """The average stored value of each channel; without statistics, that of real zero."""
@@ -91,9 +102,7 @@ class _Lowering:
         elif isinstance(operator, ops.Gate):
             yield self.gate(operator)
         else:
-            assert isinstance(operator, ops.ROUTING)
-            namesake = getattr(int8_graph, type(operator).__name__)
-            yield namesake(**{f.name: getattr(operator, f.name) for f in fields(operator)})
+            yield ROUTES[type(operator)](**vars(operator))
 
     def finish(self, operator: ops.Activated) -> Finish:
         activation, output = operator.activation, self.encoding(operator.output)
@@ -104,7 +113,7 @@ class _Lowering:
             argument = covering(*np.vstack(activation.function_scale.bounds))
         else:
             name, shape = argument_of(operator.output), self.shapes[operator.output]
-            ranges = expected_ranges(self.statistics, name, shape, np.arange(shape[0]), shared=True)
+            ranges = expected_ranges(self.statistics, name, shape)
             argument = argument_encoding(activation.function, ranges[:, :1], output)
         return tabulated(activation, argument, output, floor)
 
@@ -113,7 +122,7 @@ class _Lowering:
         columns: list[np.ndarray] = [source.scale, source.zero, self.mean(conv.inputs[0])]
         scale, zero, mean = (np.asarray(per_weight(conv, c)[..., 0], np.float64) for c in columns)
         weights = scale * conv.weights.reshape(*conv.weights.shape[:2], -1)
-        bias = conv.bias - (weights * zero).sum(axis=(1, 2))
+        bias = conv.bias + finish.offset - (weights * zero).sum(axis=(1, 2))
         step = None
         if conv.weight_scale is not None and np.ptp(source.scale) == 0:
             step = conv.weight_scale * source.scale[0]
@@ -133,9 +142,10 @@ class _Lowering:
         )
 
     def add(self, add: ops.Add) -> int8_graph.Add:
-        sources = [self.encoding(name) for name in add.inputs]
+        sources, finish = [self.encoding(name) for name in add.inputs], self.finish(add)
         weights = add.weights * np.array([source.scale for source in sources])
-        bias = add.bias - (weights * [source.zero for source in sources]).sum(axis=0)
+        zeros = [source.zero for source in sources]
+        bias = add.bias + finish.offset - (weights * zeros).sum(axis=0)
         mean = np.array([self.mean(name) for name in add.inputs])
         rounded = round_weights(add.name, weights.T[..., None], bias, mean.T)
         return int8_graph.Add(
@@ -143,7 +153,7 @@ class _Lowering:
             inputs=add.inputs,
             output=add.output,
             weights=np.ascontiguousarray(rounded.weights[..., 0].T),
-            requantisation=self.finish(add).requantisation(rounded.bias, rounded.step),
+            requantisation=finish.requantisation(rounded.bias, rounded.step),
         )
 
     def gate(self, gate: ops.Gate) -> int8_graph.Gate:

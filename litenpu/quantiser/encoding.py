@@ -15,7 +15,10 @@ STEPS = HIGHEST - LOWEST
 
 @dataclass(frozen=True, eq=False)
 class Encoding:
-    """real = (stored − zero) × scale, for each channel. Only an image's `zero` has a fraction."""
+    """real = (stored − zero) × scale, for each channel. Only an image's `zero` has a fraction.
+
+    `zero` is no int8 where a channel's range does not hold the real 0.
+    """
 
     scale: Doubles
     zero: Doubles
@@ -34,9 +37,13 @@ class Encoding:
         return (np.asarray(stored) - self.zero) * self.scale
 
 
-def union(first: Doubles, second: Doubles) -> Doubles:
-    """Of two ranges, each a row of lowest and a row of highest values."""
-    return np.array([np.minimum(first[0], second[0]), np.maximum(first[1], second[1])])
+def widen(ranges: Doubles, numbers: NDArray[np.intp], needed: Doubles) -> None:
+    """Makes the `ranges` of some channels hold `needed`. A channel may be named more than once.
+
+    Both are a row of lowest and a row of highest values.
+    """
+    np.minimum.at(ranges[0], numbers, needed[0])
+    np.maximum.at(ranges[1], numbers, needed[1])
 
 
 def zero_for(low: Doubles, high: Doubles) -> Doubles:

@@ -22,40 +22,61 @@ NARROWEST = 1 / 64
 """A channel that calibration never woke counts as having reached this share of its tensor."""
 CLIP_WEIGHT = 8.0
 """A clipped peak counts this many times, since it seldom comes alone and often matters most."""
+TIE = 1.001
 SIGNS = np.array([[-1.0], [1.0]])
 
 
 def expected_ranges(
-    statistics: Statistics | None, tensor: str, shape: Shape, chosen: np.ndarray, shared: bool
+    statistics: Statistics | None,
+    tensor: str,
+    shape: Shape,
+    chosen: np.ndarray | slice = slice(None),
+    influence: Doubles | None = None,
+    origins: Doubles | float = 0.0,
 ) -> Doubles:
-    """The lowest and the highest value of the `chosen` channels: one range for all, if `shared`."""
+    """The lowest and the highest value of the `chosen` channels, less their `origins`.
+
+    Without their `influence`, they all get the same range.
+    """
     if statistics is None:
         raise Error(
             f"the model gives no scale for {tensor!r}, so it needs sample inputs to calibrate on "
             "(--calibrate)"
         )
-    summary = statistics.tensors.get(tensor)
-    if summary is None or len(summary.mean) != shape[0]:
-        raise Error(f"the calibration statistics are of another model: they do not fit {tensor!r}")
-    reach = summary[chosen].reach.astype(np.float64)
-    second = summary[chosen].second_reach.astype(np.float64)
+    summary = statistics.of(tensor, shape)[chosen]
+    reach, second = (
+        (rows.astype(np.float64) - SIGNS * origins).clip(0)
+        for rows in (summary.reach, summary.second_reach)
+    )
     if not reach.any():
         return SIGNS + reach
-    poolings = POOLINGS[:1] if shared else POOLINGS
+    poolings = POOLINGS[:1] if influence is None else POOLINGS
 
-    trials = _widened(second, poolings)
+    trials = _widened(second, influence, poolings)
     rounding = statistics.samples * shape[1] * shape[2] * (trials.sum(axis=1) / STEPS) ** 2 / 12
     clipping = ((reach - trials).clip(0) ** 2).sum(axis=1)
     # Readers tend to weigh a narrow channel more.
-    importance = 1 / np.maximum(reach.sum(axis=0), NARROWEST * reach.max())
+    floor = NARROWEST * _pooled(reach, influence).max(axis=0)
+    importance = 1 / np.maximum(reach.sum(axis=0), floor)
+    losses = (rounding + CLIP_WEIGHT * clipping) @ importance
     # A single sample makes all trials equal, and the first is the most cautious.
-    best = ((rounding + CLIP_WEIGHT * clipping) @ importance).argmin()
-    return SIGNS * _widened(reach, poolings)[best]
+    best = (losses <= losses.min() * TIE).argmax()
+    return SIGNS * _widened(reach, influence, poolings)[best]
 
 
-def _widened(reach: Doubles, poolings: tuple[float, ...]) -> Doubles:
-    """`reach` under each pooling and margin, the widest first."""
+def _pooled(reach: Doubles, influence: Doubles | None) -> Doubles:
+    """How far each channel might go: as far as its tensor did, unless it would then move the
+    outputs more than any channel did. That keeps a channel in small units fine."""
     tensor = reach.max(axis=1, keepdims=True)
+    if influence is None or not (reach * influence).any():
+        return tensor
+    with np.errstate(divide="ignore", over="ignore"):
+        return np.minimum(tensor, (reach * influence).max() / influence)
+
+
+def _widened(reach: Doubles, influence: Doubles | None, poolings: tuple[float, ...]) -> Doubles:
+    """`reach` under each pooling and margin, the widest first."""
+    tensor = _pooled(reach, influence)
     share = np.divide(reach, tensor, out=np.ones_like(reach), where=tensor > 0).clip(NARROWEST)
     return np.array(
         [

@@ -10,8 +10,9 @@ import numpy as np
 
 from litenpu.ir.float_graph import Activated, FixedScale, Network
 from litenpu.quantiser.channels import Channels, operands
-from litenpu.quantiser.encoding import Doubles, union
-from litenpu.quantiser.headroom import expected_ranges
+from litenpu.quantiser.encoding import Doubles, widen
+from litenpu.quantiser.headroom import SIGNS, expected_ranges
+from litenpu.quantiser.influence import influences
 from litenpu.quantiser.statistics import Statistics
 from litenpu.vision.heads import Head, HeadKind
 
@@ -20,23 +21,30 @@ SCORE_LIMIT = 8.0
 
 
 def choose_ranges(
-    network: Network, channels: Channels, statistics: Statistics | None, head: Head
+    network: Network,
+    channels: Channels,
+    statistics: Statistics | None,
+    head: Head,
+    origins: Doubles,
 ) -> Doubles:
-    """The lowest and the highest value, by channel number.
+    """The lowest and the highest value less the origin, by channel number.
 
     Only what is read counts: a channel that goes through a max-pool need not hold its minimum.
     """
     prescribed = _prescribed(network.scales, channels)
     free = np.isinf(prescribed[0])
     ranges = np.zeros((2, channels.count))
+    influence = influences(network, channels)
 
     def cover(tensor: str, wanted: np.ndarray, shared: bool) -> None:
         numbers = channels[tensor]
         wanted, sources = wanted[numbers], channels.source[numbers]
         for source in np.unique(sources[wanted]):
             chosen = wanted & (sources == source)
-            needed = expected_ranges(statistics, tensor, network.shapes[tensor], chosen, shared)
-            ranges[:, numbers[chosen]] = union(ranges[:, numbers[chosen]], needed)
+            own, shape = numbers[chosen], network.shapes[tensor]
+            weights = None if shared else influence[own]
+            needed = expected_ranges(statistics, tensor, shape, chosen, weights, origins[own])
+            widen(ranges, own, needed)
 
     scores = np.zeros(channels.count, bool)
     for tensor, part in sigmoid_scores(head):
@@ -46,6 +54,8 @@ def choose_ranges(
         cover(tensor, free, shared=False)
     for tensor in network.outputs:  # Often classes, whose stored values can then be ranked.
         cover(tensor, free & ~scores, shared=True)
+    # A mean, unlike zero, is no bound on either side.
+    ranges = np.where(origins, SIGNS * np.abs(ranges).max(axis=0), ranges)
 
     for operator in network.operators:
         if isinstance(operator, Activated) and not (activation := operator.activation).function:

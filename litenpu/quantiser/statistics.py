@@ -9,18 +9,28 @@ import numpy as np
 
 from litenpu.errors import Error
 from litenpu.ir.float_eval import Evaluator, argument_of
-from litenpu.ir.float_graph import Activated, Floats, Network
+from litenpu.ir.float_graph import Activated, Floats, Network, Shape
 from litenpu.util.files import PathLike, read_bytes, write_atomically
+
+
+class Probe(np.ndarray):
+    """Marks a map that was made up. It widens ranges, but shows nothing of what is typical."""
 
 
 @dataclass(frozen=True, eq=False)
 class Summary:
     """Five rows, with a column for each channel. A *reach* is how far values go below and above
-    zero: two rows, neither negative."""
+    zero: two rows, one of them negative if all values lie on one side."""
 
     rows: Floats
 
-    def __getitem__(self, channels: np.ndarray) -> "Summary":
+    @classmethod
+    def empty(cls, channels: int) -> "Summary":
+        rows = np.zeros((5, channels), np.float32)
+        rows[:4] = -np.inf
+        return cls(rows)
+
+    def __getitem__(self, channels: np.ndarray | slice) -> "Summary":
         return Summary(self.rows[:, channels])
 
     @property
@@ -36,13 +46,14 @@ class Summary:
     def mean(self) -> Floats:
         return self.rows[4]
 
-    def add(self, values: Floats, count: int) -> None:
+    def add(self, values: Floats, count: int, typical: bool) -> None:
         """Takes in the `count`th sample's map."""
         flat = values.reshape(len(values), -1)
         reach = np.array([-flat.min(axis=1), flat.max(axis=1)])
-        np.maximum(self.second_reach, np.minimum(self.reach, reach), out=self.second_reach)
+        if typical:
+            np.maximum(self.second_reach, np.minimum(self.reach, reach), out=self.second_reach)
+            self.mean[:] += (flat.mean(axis=1) - self.mean) / count
         np.maximum(self.reach, reach, out=self.reach)
-        self.mean[:] += (flat.mean(axis=1) - self.mean) / count
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,6 +62,14 @@ class Statistics:
 
     samples: int
     tensors: dict[str, Summary]
+
+    def of(self, tensor: str, shape: Shape) -> Summary:
+        summary = self.tensors.get(tensor)
+        if summary is None or len(summary.mean) != shape[0]:
+            raise Error(
+                f"the calibration statistics are of another model: they do not fit {tensor!r}"
+            )
+        return summary
 
     def save(self, path: PathLike) -> None:
         buffer = io.BytesIO()
@@ -72,7 +91,7 @@ class Statistics:
 
 
 def calibrate(network: Network, samples: Iterable[Floats]) -> Statistics:
-    """Runs the network on each sample, a map in the units of its input."""
+    """Runs the network on each sample, a map in the units of its input. Probes come last."""
     channels = {}
     for operator in network.operators:
         if isinstance(operator, Activated) and operator.activation.function:
@@ -80,14 +99,17 @@ def calibrate(network: Network, samples: Iterable[Floats]) -> Statistics:
         channels[operator.output] = network.shapes[operator.output][0]
     evaluator = Evaluator(network, channels)
     channels[network.input] = network.shapes[network.input][0]
-    summaries = {name: Summary(np.zeros((5, n), np.float32)) for name, n in channels.items()}
+    summaries = {name: Summary.empty(n) for name, n in channels.items()}
 
     count = 0
-    for count, sample in enumerate(samples, 1):
+    for sample in samples:
+        typical = not isinstance(sample, Probe)
+        count += typical
         for name, values in ({network.input: sample} | evaluator(sample)).items():
+            summary = summaries[name]
             with np.errstate(all="ignore"):
-                summaries[name].add(values, count)
-            if not np.isfinite(summaries[name].rows).all():
+                summary.add(values, count, typical)
+            if not (np.isfinite(summary.reach).all() and np.isfinite(summary.mean).all()):
                 raise Error(f"calibration sample {count} makes {name!r} infinite or not a number")
     if not count:
         raise Error("calibration needs at least one sample")

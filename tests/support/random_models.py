@@ -139,6 +139,19 @@ class RandomNet(Net):
         same = [name for name, shape in self.shapes.items() if shape[1:] == (h, w)]
         return self.Concat(self.pick(*same), x, axis=self.pick(1, -3))
 
+    def step_own_pools(self, x, c, h, w):
+        """Spatial pyramid pooling, in any order: one channel is read in several forms."""
+        sides = self.rng.choice([3, 5, 9], self.upto(2), replace=False).tolist()
+        pools = [self.MaxPool(x, kernel_shape=[k, k], pads=[k // 2] * 4) for k in sides]
+        return self.Concat(*map(str, self.rng.permutation([x, *pools])), axis=1)
+
+    def step_gather(self, x, c, h, w):
+        return self.Gather(x, self.rng.integers(0, c, self.upto(c + 2)), axis=1)
+
+    def step_uneven_channels(self, x, c, h, w):
+        gains = np.exp(self.rng.normal(0, 1.5, (c, 1, 1)))
+        return self.Div(self.LeakyRelu(self.Mul(x, gains), alpha=0.1), gains)
+
     def step_slice(self, x, c, h, w):
         axis = self.upto(3)
         count = (c, h, w)[axis - 1]
