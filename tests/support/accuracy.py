@@ -145,12 +145,12 @@ def _statically_quantised(model, program, inputs, folder):
     return result.read_bytes()
 
 
-def face_precision(name, data):
-    """The AP of each subset, in float and in int8, with the shipped statistics."""
+def face_precision(name, data, calibration=None, backends=("float", "reference")):
+    """The AP of each subset, in float and in int8, by default with the shipped statistics."""
     labels = json.loads((data / "faces.json").read_text())
-    program = compiler.prepare(name, None, None, Options())
+    program = compiler.prepare(name, calibration, None, Options())
     precision = {}
-    for backend in ("float", "reference"):
+    for backend in backends:
         found = detect_all(program, backend, [data / "faces" / photo for photo in labels])
         precision[backend] = [
             average_precision([_truths(photo, subset) for photo in labels.values()], found)
