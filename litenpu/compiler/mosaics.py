@@ -28,7 +28,7 @@ def mosaics(
         columns, rows = (np.linspace(0, side, tiles + 1).astype(int).tolist() for side in size)
         picture = Image.new("RGB", size)
         for row, column in np.ndindex(tiles, tiles):
-            source = drawing if rng.random() < DRAWN else photos[rng.integers(len(photos))]
+            source = drawing if rng.random() < DRAWN else photos[int(rng.integers(len(photos)))]
             shape = columns[column + 1] - columns[column], rows[row + 1] - rows[row]
             tile = _recoloured(_cropped(source, shape, rng), rng)
             picture.paste(tile, (columns[column], rows[row]))
@@ -60,5 +60,5 @@ def _recoloured(tile: Image.Image, rng: np.random.Generator) -> Image.Image:
     pixels = np.asarray(ImageOps.autocontrast(tile, cutoff=1), np.float32)
     if rng.random() < SWAPPED:
         pixels = rng.permutation(pixels, axis=2)
-    pixels = ((pixels - 128) * rng.uniform(*CONTRAST) + 128) * rng.normal(1, TINT, 3)
-    return Image.fromarray(pixels.clip(0, 255).astype(np.uint8))
+    tinted = ((pixels - 128) * rng.uniform(*CONTRAST) + 128) * rng.normal(1, TINT, 3)
+    return Image.fromarray(tinted.clip(0, 255).astype(np.uint8))

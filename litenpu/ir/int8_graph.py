@@ -23,7 +23,7 @@ class Tensor:
     offset: NDArray[np.float32] | None = None
     """Only for an input that lies far from zero, and for what follows it. Outputs have none."""
 
-    def levels(self, real: NDArray[np.float32]) -> NDArray[np.float32]:
+    def levels(self, real: NDArray[np.float32]) -> NDArray[np.floating]:
         """A map's stored values, rounded but not limited to those of an int8."""
         moved = real if self.offset is None else real - self.offset[:, None, None]
         return np.rint(moved / self.scale[:, None, None]) + self.zero_point[:, None, None]

@@ -59,7 +59,7 @@ def quantise(
     lowering = _Lowering(network, statistics, channels, encodings)
     operators = tuple(new for old in network.operators for new in lowering.lower(old))
     names = [network.input, *(operator.output for operator in network.operators)]
-    tensors = {name: lowering.tensor(name, origins[channels[name]].any()) for name in names}
+    tensors = {name: lowering.tensor(name, origins[channels[name]]) for name in names}
     return Graph(tensors, operators, network.input, network.outputs)
 
 
@@ -80,10 +80,10 @@ class _Lowering:
     def encoding(self, tensor: str) -> Encoding:
         return self.encodings[self.channels[tensor]]
 
-    def tensor(self, name: str, far_from_zero: bool) -> Tensor:
+    def tensor(self, name: str, origins: Doubles) -> Tensor:
         encoding = self.encoding(name)
         zero_point = encoding.store(0)
-        offset = encoding.real(zero_point).astype(np.float32) if far_from_zero else None
+        offset = encoding.real(zero_point).astype(np.float32) if origins.any() else None
         return Tensor(self.shapes[name], encoding.scale.astype(np.float32), zero_point, offset)
 
     def mean(self, tensor: str) -> Doubles:
