@@ -44,12 +44,13 @@ def test_calibration_takes_many_forms(tmp_path, form):
 def test_preprocessing_is_folded_in_and_run_takes_the_models_own_values():
     mean, scale = (10.5, 20, 127.5), (1 / 255, 1 / 200, 1 / 300)
     program = litenpu.compile(DETECTOR, PHOTOS, mean=mean, scale=scale, order="bgr", head="none")
-    pixels = np.asarray(PHOTOS[0])
+    unseen = picture(20)[0]
+    pixels = np.asarray(unseen)
     x = ((pixels[..., ::-1] - mean) * scale).astype(np.float32).transpose(2, 0, 1)[None]
     np.testing.assert_array_equal(program.quantise(x[0]), pixels.transpose(2, 0, 1) - 128.0)
     assert decibels(program, x) > 25
     with Session(program, "reference") as session:
-        photo, array = session.run_image(PHOTOS[0]), session.run(x)
+        photo, array = session.run_image(unseen), session.run(x)
     np.testing.assert_array_equal(photo.outputs["head"], array.outputs["head"])
 
 
