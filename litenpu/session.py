@@ -64,8 +64,8 @@ def open_backend(program: Program, name: str, **options: Any) -> Backend:
     """The simulator and LiteX's client are slow to import, so each comes only when it is named."""
     if name == "reference":
         return ReferenceBackend(program, **options)
-    _ = program.schedule  # Refuse what cannot run before minutes go into a simulator.
     if name == "sim":
+        _ = program.schedule  # Refuse what cannot run before minutes go into a simulator.
         from litenpu.sim.backend import SimBackend
 
         return SimBackend(program, **options)

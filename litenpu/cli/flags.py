@@ -12,8 +12,9 @@ from litenpu import compiler
 from litenpu.clocks import NPU_CLK_FREQ
 from litenpu.compiler.options import HEADS, Options
 from litenpu.config import CONFIGS, DEFAULT_CONFIG, GEOMETRY, Config, get_config
+from litenpu.device.address_map import AddressMap
 from litenpu.device.backend import BACKENDS, DEFAULT_BACKEND
-from litenpu.device.link import CSR_CSV, PORT, AddressMap
+from litenpu.device.link import CSR_CSV, PORT
 from litenpu.errors import Error
 from litenpu.program import Program, spell
 from litenpu.vision.heads import IOU_THRESHOLD, SCORE_THRESHOLD
@@ -154,14 +155,11 @@ def config_from(arguments: argparse.Namespace) -> Config | None:
     if getattr(arguments, "backend", None) != "remote":
         return arguments.config
     config = arguments.config or _remote_config(arguments)
-    hundred = _remote_constants(arguments).get("npu_cycles_for_100_beats")
-    if hundred and config.beat_cycles is None:
-        return replace(config, beat_cycles=hundred / 100)
-    return config
+    return _address_map(arguments).tuned(config)
 
 
-def _remote_constants(arguments: argparse.Namespace) -> dict[str, int]:
-    return AddressMap.load(arguments.csr_csv or CSR_CSV).constants
+def _address_map(arguments: argparse.Namespace) -> AddressMap:
+    return AddressMap.load(arguments.csr_csv or CSR_CSV)
 
 
 def _remote_config(arguments: argparse.Namespace) -> Config:
@@ -179,7 +177,7 @@ def clock_from(arguments: argparse.Namespace) -> int:
     """The accelerator's frequency: a remote SoC was built for one of its own."""
     if arguments.backend != "remote":
         return NPU_CLK_FREQ
-    return _remote_constants(arguments).get("npu_clock_frequency", NPU_CLK_FREQ)
+    return _address_map(arguments).constants.get("npu_clock_frequency", NPU_CLK_FREQ)
 
 
 def options_from(arguments: argparse.Namespace, **more: Any) -> Options:
