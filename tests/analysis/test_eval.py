@@ -48,7 +48,9 @@ def classifier(tmp_path):
     onnx.save(onnx.parser.parse_model(BRIGHTEST_CHANNEL), tmp_path / "colours.onnx")
     for folder, colour in zip((*COLOURS, "red"), (*COLOURS, "blue"), strict=True):
         (tmp_path / "photos" / folder).mkdir(parents=True, exist_ok=True)
-        Image.new("RGB", (8, 8), colour).save(tmp_path / "photos" / folder / f"{colour}.png")
+        photo = Image.new("RGB", (8, 8), colour)
+        photo.putpixel((0, 0), (128, 128, 128))  # Blank photos are refused.
+        photo.save(tmp_path / "photos" / folder / f"{colour}.png")
     (tmp_path / "names").write_text("\n".join(COLOURS))
     return [
         *("--model", tmp_path / "colours.onnx", "--calibrate", tmp_path / "photos"),
@@ -76,9 +78,12 @@ def test_the_layer_report_blames_the_layer_that_clips(classifier, tmp_path, caps
     good = evaluate(capsys, tmp_path / "photos", "--layers", *classifier)
     assert all(row["snr"] > 40 and row["clipped"] == 0 for row in good)
 
-    Image.new("RGB", (8, 8), (60, 60, 60)).save(tmp_path / "dim.png")
-    dim = ["--calibrate", tmp_path / "dim.png"]
-    first, *_ = evaluate(capsys, tmp_path / "photos", "--layers", *classifier, *dim)
+    speck, red = np.zeros((2, 1, 3, 8, 8))
+    speck[..., 0, 0] = red[:, 0] = 1  # The same range, but a far smaller average.
+    np.save(tmp_path / "speck.npy", speck)
+    np.save(tmp_path / "red.npy", red)
+    model = ["--model", tmp_path / "colours.onnx", "--calibrate", tmp_path / "speck.npy"]
+    first, *_ = evaluate(capsys, tmp_path / "red.npy", "--layers", *model)
     assert first["own_snr"] < 6
     assert first["clipped"] == pytest.approx(1 / 3)
 

@@ -3,15 +3,13 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-import numpy as np
-
 from litenpu.analysis.evaluation.metrics import Noise
 from litenpu.ir import reference
 from litenpu.ir.float_eval import Evaluator
 from litenpu.ir.float_graph import Floats, Network
 from litenpu.program import Program
 from litenpu.quantiser.channels import operands
-from litenpu.quantiser.encoding import HIGHEST, LOWEST, Encoding
+from litenpu.quantiser.encoding import HIGHEST, LOWEST
 from litenpu.quantiser.ranges import SCORE_LIMIT, sigmoid_scores
 
 
@@ -41,12 +39,10 @@ def compare_layers(
         rounded = {}
         for name, report in reports.items():
             tensor = graph.tensors[name]
-            encoding = Encoding(*np.array([tensor.scale, tensor.zero_point], np.float64))
-            position = encoding.position(expected[name].T)
-            rounded[name] = encoding.store(expected[name].T).T
-            report.values += position.size
-            report.clipped += int(((position < LOWEST - 1) | (position > HIGHEST + 1)).sum())
-        x = program.quantise(sample)
+            levels, rounded[name] = tensor.levels(expected[name]), tensor.store(expected[name])
+            report.values += levels.size
+            report.clipped += int(((levels < LOWEST - 1) | (levels > HIGHEST + 1)).sum())
+        x = program.saturate(sample)
         total = program.dequantise(reference.evaluate(graph, x))
         own = program.dequantise(reference.evaluate(graph, x, rounded))
         for name, report in reports.items():
