@@ -5,6 +5,8 @@ from litedram.modules import SDRAMModule
 from litex.soc.integration.soc import LiteXSoC
 from migen import Module, Signal
 
+from litenpu.soc.multiplier import Multiplier
+
 SOC_DEFAULTS = {
     "cpu_type": "picorv32",
     # The firmware is part of the BIOS, so its code runs from block RAM. LiteX trims the ROM.
@@ -16,8 +18,21 @@ SOC_DEFAULTS = {
 
 def speed_up_cpu(soc: LiteXSoC) -> None:
     """Give a PicoRV32 the fast multiplier and shifter that decoding boxes leans on."""
-    if soc.cpu.name == "picorv32" and soc.cpu.variant == "standard":
-        soc.cpu.cpu_params.update(p_ENABLE_FAST_MUL=1, p_BARREL_SHIFTER=1)
+    if soc.cpu.name != "picorv32" or soc.cpu.variant != "standard":
+        return
+    soc.cpu_multiplier = multiplier = Multiplier()
+    soc.cpu.cpu_params.update(
+        p_BARREL_SHIFTER=1,
+        p_ENABLE_MUL=0,
+        p_ENABLE_PCPI=1,
+        o_pcpi_valid=multiplier.valid,
+        o_pcpi_insn=multiplier.instruction,
+        o_pcpi_rs1=multiplier.a,
+        o_pcpi_rs2=multiplier.b,
+        i_pcpi_ready=multiplier.ready,
+        i_pcpi_wr=multiplier.ready,
+        i_pcpi_rd=multiplier.result,
+    )
 
 
 def register_cpu_bus(soc: LiteXSoC) -> None:
