@@ -68,7 +68,7 @@ def implement(bitstream: Path, clocks: dict[str, int], pins: tuple[int, int], se
         reports = ["--report", REPORT_FILE, "--log", "nextpnr.log"]
         run_tool([PREFIX + route[0], *route[1:], "--placer", PLACER, *reports], folder)
     report = json.loads((folder / REPORT_FILE).read_text())
-    reached = {flag: _reached(report, hertz) for flag, hertz in clocks.items()}
+    reached = {flag: frequency_reached(report, hertz) for flag, hertz in clocks.items()}
     print(_table(report, clocks, reached))
     misses = [
         f"Lower {flag} to {int(reached[flag] / 1e6)}e6 or less, or try another --nextpnr-seed."
@@ -80,7 +80,7 @@ def implement(bitstream: Path, clocks: dict[str, int], pins: tuple[int, int], se
     run_tool([PREFIX + pack[0], *pack[1:]], folder)
 
 
-def _reached(report: Any, hertz: int) -> float:
+def frequency_reached(report: Any, hertz: int) -> float:
     """Synthesis renames the clocks, so they are known by their frequencies."""
     found = [
         1e6 * clock["achieved"]

@@ -3,30 +3,55 @@
 import json
 from collections import Counter
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from litenpu.config import Config
 from litenpu.errors import Error
 from litenpu.targets.xilinx.parts import Part
-from litenpu.targets.xilinx.synthesis import ACCELERATOR, Measurements
+from litenpu.targets.xilinx.synthesis import Measurements
+from litenpu.targets.xilinx.timing import Timing
+from litenpu.targets.xilinx.yosys import ACCELERATOR
 from litenpu.util.text import table
 
-SHARES = {"dsp": 0.95, "bram36": 0.85, "lut": 0.60, "ff": 1.0}
-"""Of the part. The rest is the room that placing and routing need."""
+
+class Budget(NamedTuple):
+    title: str
+    share: float
+    """Of the part, that a design may take. The rest is the room that placing and routing need."""
+
+
+BUDGETS = {
+    "dsp": Budget("DSP48E1", share=0.95),
+    "bram36": Budget("Block RAM, 36 Kibit", share=0.85),
+    "lut": Budget("LUTs", share=0.60),
+    "ff": Budget("Flip-flops", share=1.0),
+}
+"""By the name that `Part` and `fit.json` give each resource."""
+DOUBLED_BUDGETS = BUDGETS | {"lut": Budget("LUTs", share=0.75)}
+"""With DSPs at twice the clock, the same array needs twice the accumulators."""
 LOGIC_DELAY_NS = 3.0
+SYSTEM_DELAY_NS = 4.8
+"""Three fifths of a period at 200 MHz and at 125 MHz. The rest is for routing."""
 FAN_OUT = 256
 BUFFER_BITS = 4096
 """A memory of this size is a buffer. An activation table has half as many bits."""
 
 _LUTS = {
-    **dict.fromkeys(
-        ("INV", "LUT1", "LUT2", "LUT3", "LUT4", "LUT5", "LUT6", "SRL16E", "SRLC32E"), 1
-    ),
-    **dict.fromkeys(("RAM32X1S", "RAM64X1S"), 1),
-    **dict.fromkeys(("RAM32X1D", "RAM64X1D", "RAM128X1S"), 2),
-    **dict.fromkeys(("RAM32M", "RAM64M", "RAM128X1D", "RAM256X1S"), 4),
+    **{f"LUT{inputs}": 1 for inputs in range(1, 7)},
+    "INV": 1,
+    "SRL16E": 1,
+    "SRLC32E": 1,
+    "RAM32X1S": 1,
+    "RAM64X1S": 1,
+    "RAM32X1D": 2,
+    "RAM64X1D": 2,
+    "RAM128X1S": 2,
+    "RAM32M": 4,
+    "RAM64M": 4,
+    "RAM128X1D": 4,
+    "RAM256X1S": 4,
 }
 """The LUTs that each primitive takes."""
-_TITLES = {"dsp": "DSP48E1", "bram36": "Block RAM, 36 Kibit", "lut": "LUTs", "ff": "Flip-flops"}
 
 
 @dataclass(frozen=True)
@@ -61,55 +86,73 @@ def resources(cells: Counter[str]) -> dict[str, float]:
 
 
 class Fit:
+    """`checks` go by the names under which `fit.json` gives their values."""
+
     def __init__(self, part: Part, config: Config, measured: Measurements) -> None:
-        self.part, self.measured = part, measured
-        cells = measured.cells
-        self.resources = resources(cells)
-        array_dsps = sum(
-            measured.module_cells[ACCELERATOR][name] * inner["DSP48E1"]
-            for name, inner in measured.module_cells.items()
-            if name.startswith("litenpu_mac_lane")
-        )
-        stray = [name for name, bits in measured.outside_block_ram.items() if bits >= BUFFER_BITS]
-        self.checks = [
-            *(
-                Check(
-                    _TITLES[name],
-                    used,
-                    int(SHARES[name] * getattr(part, name)),
-                    getattr(part, name),
-                )
-                for name, used in self.resources.items()
-            ),
-            Check("Latches", sum(n for kind, n in cells.items() if kind.startswith("LD")), 0),
-            Check("Buffers outside block RAM", len(stray), 0, culprit=", ".join(stray)),
-            Check(
-                f"DSPs for {config.macs:,} products",
-                array_dsps,
-                config.macs // (2 * config.clock_ratio),
-                exact=True,
-            ),
-            Check("Accelerator's logic delay, ns", measured.logic_delay_ns, LOGIC_DELAY_NS),
-            Check("Accelerator's fan-out", measured.fan_out, FAN_OUT, culprit=measured.busiest_net),
-        ]
-        if measured.dsp_delay_ns is not None:
-            self.checks.append(
-                Check(
-                    "DSP clock's logic delay, ns",
-                    measured.dsp_delay_ns,
-                    LOGIC_DELAY_NS / config.clock_ratio,
-                )
-            )
+        self.part = part
+        self.checks = {
+            **_resource_checks(part, config, measured.cells),
+            **_mapping_checks(config, measured),
+            **_timing_checks(config, measured.timing),
+        }
 
     def table(self) -> str:
         header = [self.part.device, "Used", "Of", "Share", "Limit", ""]
-        return table([header, *(check.row() for check in self.checks)], left=(0, 5))
+        return table([header, *(check.row() for check in self.checks.values())], left=(0, 5))
 
     def json(self) -> str:
-        delay = {"logic_delay_ns": self.measured.logic_delay_ns}
-        return json.dumps({"part": self.part.device, **self.resources, **delay}, indent=2) + "\n"
+        values = {name: check.value for name, check in self.checks.items()}
+        return json.dumps({"part": self.part.device, **values}, indent=2) + "\n"
 
     def insist(self) -> None:
-        broken = [check.title for check in self.checks if not check.holds]
+        broken = [check.title for check in self.checks.values() if not check.holds]
         if broken:
             raise Error(f"the design is past its limits: {'; '.join(broken)}")
+
+
+def _resource_checks(part: Part, config: Config, cells: Counter[str]) -> dict[str, Check]:
+    budgets = DOUBLED_BUDGETS if config.clock_ratio > 1 else BUDGETS
+    checks = {}
+    for name, used in resources(cells).items():
+        budget, available = budgets[name], getattr(part, name)
+        checks[name] = Check(budget.title, used, int(budget.share * available), available)
+    return checks
+
+
+def _mapping_checks(config: Config, measured: Measurements) -> dict[str, Check]:
+    """Whether synthesis built the design from the primitives that it was written for."""
+    latches = sum(count for kind, count in measured.cells.items() if kind.startswith("LD"))
+    stray = [name for name, bits in measured.outside_block_ram.items() if bits >= BUFFER_BITS]
+    array_dsps = sum(
+        measured.module_cells[ACCELERATOR][name] * inner["DSP48E1"]
+        for name, inner in measured.module_cells.items()
+        if name.startswith("litenpu_mac_lane")
+    )
+    wanted_dsps = config.macs // (2 * config.clock_ratio)
+    return {
+        "latches": Check("Latches", latches, 0),
+        "stray_buffers": Check(
+            "Buffers outside block RAM", len(stray), 0, culprit=", ".join(stray)
+        ),
+        "array_dsp": Check(
+            f"DSPs for {config.macs:,} products", array_dsps, wanted_dsps, exact=True
+        ),
+    }
+
+
+def _timing_checks(config: Config, timing: Timing) -> dict[str, Check]:
+    checks = {
+        "system_delay_ns": Check(
+            "System's logic delay, ns", timing.system_delay_ns, SYSTEM_DELAY_NS
+        ),
+        "logic_delay_ns": Check(
+            "Accelerator's logic delay, ns", timing.logic_delay_ns, LOGIC_DELAY_NS
+        ),
+        "fan_out": Check(
+            "Accelerator's fan-out", timing.fan_out, FAN_OUT, culprit=timing.busiest_net
+        ),
+    }
+    if timing.dsp_delay_ns is not None:
+        limit = LOGIC_DELAY_NS / config.clock_ratio
+        checks["dsp_delay_ns"] = Check("DSP clock's logic delay, ns", timing.dsp_delay_ns, limit)
+    return checks

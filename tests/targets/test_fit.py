@@ -50,24 +50,25 @@ endmodule
 
 module top(input sys_clk, npu_clk, input [399:0] in, output parity);
     wire [1999:0] out;
-    litenpu_core core(sys_clk, npu_clk, in, out);
+    litenpu_core litenpu_core(sys_clk, npu_clk, in, out);
     assign parity = out[0];
 endmodule
 """
 
 TWO_CLOCKS = """
 (* keep_hierarchy = "yes" *)
-module litenpu_core(input sys_clk, npu_clk, dsp_clk, input [95:0] in, output [48:0] out);
+module litenpu_core(input sys_clk, npu_clk, dsp_clk, input [95:0] in, output [49:0] out);
     reg [47:0] a, b, sum;
-    reg first, second;
+    reg first, second, toggle;
+    always @(posedge sys_clk) toggle <= !toggle;
     always @(posedge dsp_clk) {{first, second}} <= {{in[0], first}};
     always @(posedge {launch}_clk) {{a, b}} <= in ^ in << 1;
     always @(posedge {capture}_clk) sum <= a + b;
-    assign out = {{second, sum}};
+    assign out = {{toggle, second, sum}};
 endmodule
 
-module top(input sys_clk, npu_clk, dsp_clk, input [95:0] in, output [48:0] out);
-    litenpu_core core(sys_clk, npu_clk, dsp_clk, in, out);
+module top(input sys_clk, npu_clk, dsp_clk, input [95:0] in, output [49:0] out);
+    litenpu_core litenpu_core(sys_clk, npu_clk, dsp_clk, in, out);
 endmodule
 """
 
@@ -81,31 +82,33 @@ def flawed(tmp_path_factory):
 
 def failures(measured, config="xc7z100"):
     fit = Fit(PARTS["xc7z100"], CONFIGS[config], measured)
-    return {check.title: check for check in fit.checks if not check.holds}
+    return {check.title: check for check in fit.checks.values() if not check.holds}
 
 
 def test_each_flaw_of_a_design_is_found(flawed):
-    latches, buffers, dsps, delay, fan_out = failures(flawed).values()
+    latches, buffers, dsps, system, delay, fan_out = failures(flawed).values()
     assert latches.value == 1
     assert buffers.culprit == "litenpu_core/buffer"
     assert (dsps.value, dsps.limit) == (2, 1792)
     assert 4 < delay.value < 6  # 128 bits of carry, not the 400 in the other clock.
+    assert 11 < system.value < 14  # Those 400.
     assert (fan_out.value, fan_out.culprit) == (300, "busiest")
     with pytest.raises(litenpu.Error, match="Latches; Buffers"):
         Fit(PARTS["xc7z100"], CONFIGS["xc7z100"], flawed).insist()
 
 
 @pytest.mark.parametrize(
-    ("title", "kind", "most"),
+    ("config", "title", "kind", "most"),
     [
-        ("DSP48E1", "DSP48E1", 1919),
-        ("Block RAM, 36 Kibit", "RAMB18E1", 1282),
-        ("LUTs", "RAM64M", 41610),
+        ("xc7z100", "DSP48E1", "DSP48E1", 1919),
+        ("xc7z100", "Block RAM, 36 Kibit", "RAMB18E1", 1282),
+        ("xc7z100", "LUTs", "RAM64M", 41610),
+        ("xc7z100-2x", "LUTs", "LUT6", 208050),
     ],
 )
-def test_the_shares_of_the_part(flawed, title, kind, most):
-    assert title not in failures(replace(flawed, cells=Counter({kind: most})))
-    assert title in failures(replace(flawed, cells=Counter({kind: most + 1})))
+def test_the_shares_of_the_part(flawed, config, title, kind, most):
+    assert title not in failures(replace(flawed, cells=Counter({kind: most})), config)
+    assert title in failures(replace(flawed, cells=Counter({kind: most + 1})), config)
 
 
 @pytest.mark.parametrize(
@@ -116,7 +119,8 @@ def test_a_long_path_that_touches_the_dsps_clock_is_found(tmp_path, launch, capt
     (tmp_path / "core.v").write_text(TWO_CLOCKS.format(launch=launch, capture=capture))
     measured = synthesise([tmp_path / "core.v"], "top", tmp_path, dsp_clock=True)
     assert ("DSP clock's logic delay, ns" in failures(measured, "xc7z100-2x")) == slow
-    assert 2 < measured.logic_delay_ns < 3
+    assert 2 < measured.timing.logic_delay_ns < 3
+    assert measured.timing.system_delay_ns < 1
 
 
 @pytest.mark.slow
@@ -128,7 +132,8 @@ def test_the_whole_soc_is_within_its_limits(tmp_path, variant, ratio):
     assert "No bitstream was made" in outcome.out
     folder = tmp_path / "build" / "zc706"
     fit = json.loads((folder / "fit.json").read_text())
-    assert list(fit) == ["part", "dsp", "bram36", "lut", "ff", "logic_delay_ns"]
+    assert fit.keys() >= {"part", "dsp", "bram36", "lut", "ff", "logic_delay_ns"}
+    assert 3 < fit["system_delay_ns"] <= 4.8
     estimated = estimate(
         replace(CONFIGS[variant], clock_ratio=ratio)
     )  # Of the accelerator, which is nearly all.

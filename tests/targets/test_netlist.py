@@ -8,7 +8,8 @@ import pytest
 from litenpu.config import CONFIGS
 from litenpu.cores.accelerator import verilog
 from litenpu.sim.cache import cached
-from litenpu.targets.xilinx.synthesis import ACCELERATOR, SYNTHESISE
+from litenpu.targets.xilinx.synthesis import SYNTHESISE
+from litenpu.targets.xilinx.yosys import ACCELERATOR
 from litenpu.util.tools import run_tool
 from support.bench import Bench, Conditions
 from support.random_graphs import Builder

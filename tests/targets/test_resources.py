@@ -6,7 +6,8 @@ import pytest
 from litenpu.analysis.resources import estimate
 from litenpu.cores.accelerator import verilog
 from litenpu.targets.xilinx.fit import resources
-from litenpu.targets.xilinx.synthesis import ACCELERATOR, SYNTHESISE
+from litenpu.targets.xilinx.synthesis import SYNTHESISE
+from litenpu.targets.xilinx.yosys import ACCELERATOR
 from litenpu.util.tools import run_tool
 from support.bench import ALL_CONFIGS
 
