@@ -127,6 +127,11 @@ void sim_trace(Harness *harness, const char *path) {
 }
 #endif
 
+// As on a board, no clock ever skips an edge.
+void sim_never_stop(Harness *harness) {
+    for (Clock &clock : harness->clocks) clock.enable = nullptr;
+}
+
 // The storage of a memory that the build made public.
 void *sim_memory(Harness *harness, const char *name) {
     return harness->context.scopeFind("TOP.sim")->varFind(name)->datap();
@@ -138,6 +143,8 @@ void sim_run(Harness *harness, uint64_t cycles) {
 }
 
 uint64_t sim_cycles(Harness *harness) { return harness->clocks[0].cycles; }
+
+uint64_t sim_npu_cycles(Harness *harness) { return harness->clocks[1].cycles; }
 
 uint64_t sim_awake(Harness *harness) { return harness->soc.npu_awake; }
 

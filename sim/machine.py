@@ -18,9 +18,11 @@ from litenpu.util.files import explained, require_replaceable
 _SIGNATURES = {
     "sim_open": (c_void_p, [c_uint64, c_uint64, c_uint64]),
     "sim_close": (None, [c_void_p]),
+    "sim_never_stop": (None, [c_void_p]),
     "sim_memory": (c_void_p, [c_void_p, c_char_p]),
     "sim_run": (None, [c_void_p, c_uint64]),
     "sim_cycles": (c_uint64, [c_void_p]),
+    "sim_npu_cycles": (c_uint64, [c_void_p]),
     "sim_awake": (c_uint64, [c_void_p]),
     "sim_send": (None, [c_void_p, c_uint64, c_char_p, c_uint64]),
     "sim_unsent": (c_uint64, [c_void_p, c_uint64]),
@@ -65,6 +67,8 @@ class Machine:
         half_periods = (ratio * half_period(ratio * hertz) for hertz in clocks)
         self._harness: int = self._model.sim_open(*half_periods, ratio)
         self._release = weakref.finalize(self, self._model.sim_close, self._harness)
+        if not system.stops_idle_clock:
+            self._model.sim_never_stop(self._handle)
         self._received = ctypes.create_string_buffer(_RECEIVE_BYTES)
         if waveform:
             mode = waveform.stat().st_mode  # Verilator deletes the file and makes another.
@@ -108,8 +112,13 @@ class Machine:
         return self._model.sim_cycles(self._handle)
 
     @property
+    def npu_cycles(self) -> int:
+        """Of the accelerator's clock, without those that it was stopped for."""
+        return self._model.sim_npu_cycles(self._handle)
+
+    @property
     def awake(self) -> bool:
-        """Whether the accelerator's clock runs."""
+        """Whether the accelerator needs its clock."""
         return bool(self._model.sim_awake(self._handle))
 
     def send(self, line: Line, data: bytes) -> None:

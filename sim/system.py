@@ -1,6 +1,6 @@
 """What a simulated SoC is made of. Its build is cached by this, so it imports no LiteX."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from litenpu.clocks import NPU_CLK_FREQ, SYS_CLK_FREQ
 from litenpu.config import Config
@@ -35,3 +35,8 @@ class System:
     camera: bool = False
     registered_cpu_bus: bool = False
     """As on the ULX3S."""
+    stops_idle_clock: bool = field(default=True, repr=False)
+    """The simulator saves time by stopping an idle accelerator's clock, which no board does.
+
+    This changes no Verilog, so it stays out of the `repr` by which builds are cached.
+    """
