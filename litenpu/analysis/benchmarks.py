@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from litenpu.compiler import flow
 from litenpu.config import CONFIGS
 from litenpu.device.backend import Backend, Mode
 from litenpu.ir import reference
-from litenpu.ir.numbers import Int8
 from litenpu.program import Program
 
 
@@ -35,9 +35,18 @@ _XC7Z100_GOALS = {
 NETWORKS = tuple(_XC7Z100_GOALS)
 GOALS = {
     CONFIGS["xc7z100"]: _XC7Z100_GOALS,
-    # A third of the best time for one frame.
-    CONFIGS["xc7z100-2x"]: _XC7Z100_GOALS | {"yolov3-tiny-face": Goal(456_000, "6.84 ms, SATAY")},
+    # A third of the 6.84 ms that SATAY's tools estimate for a VCU118.
+    CONFIGS["xc7z100-2x"]: _XC7Z100_GOALS | {"yolov3-tiny-face": Goal(456_000, "6.03 ms, AMD DPU")},
 }
+INPUT_SEED = 100
+"""Not one that calibration saw."""
+
+
+def missed(network: str, cycles: int, goal: Goal | None) -> str | None:
+    """The complaint, if `cycles` are more than the goal's."""
+    if goal and cycles > goal.cycles:
+        return f"{network} takes {cycles:,} cycles, and misses its target of {goal.cycles:,}"
+    return None
 
 
 @dataclass(frozen=True)
@@ -47,7 +56,9 @@ class Measurement:
     """Where the outputs first differ from the reference's; None if every byte is equal."""
 
 
-def measure(program: Program, backend: Backend, values: Int8, mode: Mode) -> Measurement:
+def measure(program: Program, backend: Backend, mode: Mode) -> Measurement:
+    """One frame of seeded noise."""
+    values = program.saturate(flow.noise(program, INPUT_SEED))
     frame = backend.run(values, mode, decode=False)
     assert frame.cycles is not None
     expected = reference.evaluate(program.graph, values)

@@ -1,5 +1,6 @@
 """Run networks on the accelerator, count their cycles, and compare every output byte with the
-NumPy reference. Seeded weights stand in where the real ones are not at hand."""
+NumPy reference. Seeded weights stand in where the real ones are not at hand. It fails if a byte
+differs, or if a network misses its target."""
 
 import argparse
 import json
@@ -8,10 +9,9 @@ from pathlib import Path
 from typing import Any
 
 from litenpu import compiler, zoo
-from litenpu.analysis.benchmarks import GOALS, NETWORKS, Goal, measure
+from litenpu.analysis.benchmarks import GOALS, NETWORKS, Goal, measure, missed
 from litenpu.cli import flags
 from litenpu.clocks import milliseconds
-from litenpu.compiler import flow
 from litenpu.config import DEFAULT_CONFIG, get_config
 from litenpu.device.backend import Mode
 from litenpu.errors import Error
@@ -20,8 +20,6 @@ from litenpu.session import open_backend
 from litenpu.util.exits import complain
 from litenpu.util.text import printable
 
-INPUT_SEED = 100
-"""Not one that calibration saw."""
 ROW = "{:<18}{:>15}{:>12}{:>8}{:>13}{:>7}{:>12}"
 
 
@@ -52,28 +50,28 @@ def execute(arguments: argparse.Namespace) -> None:
         heading = ROW.format("network", "MACs", "cycles", "ms", "utilisation", "exact", "estimate")
         heading += f"{'step mode':>12}" * arguments.step + "  target; best published" * has_goal
         print(heading)
-    wrong = []
+    failures = []
     for network in networks:
         program = compiler.compile(network, None, config, size=arguments.size, timing=True)
         row = {"network": network} | run(program, arguments)
-        line = (
-            json.dumps(row) if arguments.json else in_words(row, program, clock, goals.get(network))
-        )
+        goal = goals.get(network)
+        line = json.dumps(row) if arguments.json else in_words(row, program, clock, goal)
         print(line, flush=True)
         if not row["exact"]:
-            wrong.append(network)
+            failures.append(f"{network} is not exact")
+        if miss := missed(network, row["cycles"], goal):
+            failures.append(miss)
     if not arguments.json:
         print(f"Milliseconds assume a clock of {clock / 1e6:g} MHz.")
-    if wrong:
-        raise Error(f"not exact: {', '.join(wrong)}")
+    if failures:
+        raise Error("; ".join(failures))
 
 
 def run(program: Program, arguments: argparse.Namespace) -> dict[str, Any]:
-    values = program.quantise(flow.noise(program, INPUT_SEED))
     modes = [Mode.QUEUE, Mode.STEP] if arguments.step else [Mode.QUEUE]
     settings = flags.backend_options(arguments)
     with closing(open_backend(program, arguments.backend, **settings)) as backend:
-        results = {mode: measure(program, backend, values, mode) for mode in modes}
+        results = {mode: measure(program, backend, mode) for mode in modes}
     for mode, result in results.items():
         if result.mismatch:
             complain(f"{program.name} in {mode} mode: {result.mismatch}")
@@ -99,6 +97,6 @@ def in_words(row: dict[str, Any], program: Program, clock: int, goal: Goal | Non
     if "step_cycles" in row:
         line += f"{row['step_cycles']:>12,}"
     if goal:
-        verdict = "met" if row["cycles"] <= goal.cycles else "MISSED"
+        verdict = "MISSED" if missed(row["network"], row["cycles"], goal) else "met"
         line += f"  {goal.cycles:,} {verdict}; {goal.peer}".rstrip("; ")
     return line

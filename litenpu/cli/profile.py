@@ -47,7 +47,7 @@ def execute(arguments: argparse.Namespace) -> None:
     require_writable(arguments.out)
     settings = flags.backend_options(arguments)
     program = flags.program_from(arguments, timing=True)
-    values = program.quantise(flow.noise(program, 0))
+    values = program.saturate(flow.noise(program, 0))
     start = partial(open_backend, program, arguments.backend, **settings)
     frame, spans = timeline.record(start, program.schedule, values)
     assert frame.cycles

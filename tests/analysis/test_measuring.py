@@ -1,6 +1,7 @@
 """`bench` and `profile` on the small SoC."""
 
 import json
+import re
 from dataclasses import replace
 from functools import partial
 from itertools import pairwise
@@ -11,6 +12,7 @@ import pytest
 from PIL import Image
 
 import litenpu
+from litenpu.analysis.benchmarks import GOALS, Goal
 from litenpu.analysis.profiling import timeline
 from litenpu.analysis.profiling.layers import summarise
 from litenpu.commands import COMMAND_BYTES
@@ -31,6 +33,15 @@ def test_bench_reports_both_modes_and_other_sizes(cli):
 
 def test_bench_takes_an_input_that_is_no_photo(cli):
     assert " yes " in cli("bench fc-392x32 --config small").out
+
+
+@pytest.mark.parametrize("form", ["", "--json"])
+def test_bench_fails_on_a_missed_target(cli, monkeypatch, form):
+    monkeypatch.setitem(GOALS, SMALL, {"fc-392x32": Goal(1000), "mnist": Goal(100_000)})
+    outcome = cli(f"bench fc-392x32 mnist --config small {form}")
+    assert outcome.status == 1
+    assert re.search(r"error: fc-392x32 takes [\d,]+ cycles.* target of 1,000$", outcome.complaint)
+    assert "mnist" in outcome.out
 
 
 def test_bench_notices_one_wrong_byte(cli, npu, monkeypatch):
