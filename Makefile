@@ -3,9 +3,10 @@ BIN := .venv/bin
 SUBPACKAGES := cores firmware sim soc targets
 SYSTEM_PACKAGES := g++ gcc-arm-none-eabi gcc-riscv64-unknown-elf libnewlib-dev \
 	make openocd python3-venv verilator yosys z3 zlib1g-dev
+FIGURES := PYTHONPATH=scripts:tests $(BIN)/python -m figures
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 
-.PHONY: run test sweep coverage mutations accuracy lint setup system-packages
+.PHONY: run test sweep coverage mutations figures check-fits lint setup system-packages
 
 run: setup
 	$(BIN)/litenpu run
@@ -26,8 +27,11 @@ coverage: setup
 mutations: setup
 	PYTHONPATH=tests $(BIN)/python -m support.mutations
 
-accuracy: setup
-	PYTHONPATH=tests $(BIN)/python -m support.accuracy "$(LITENPU_TEST_DATA)"
+figures: setup
+	$(FIGURES) $(PARTS)
+
+check-fits: setup
+	$(FIGURES) --check-fits
 
 # mypy does not follow package-dir, so it reads a tree of links shaped like the installed package.
 lint: setup

@@ -1,4 +1,4 @@
-"""The accuracy targets. `make accuracy` measures them all, on every photo."""
+"""The accuracy targets. `make figures` measures them all, on every photo."""
 
 import json
 
@@ -47,17 +47,17 @@ def test_int8_finds_the_float_boxes(name, data):
 def test_face_detectors_keep_their_precision(name, data):
     precision = accuracy.face_precision(name, data)
     assert np.mean(precision["float"]) > 0.5
-    assert np.mean(precision["reference"]) >= np.mean(precision["float"]) - 0.015
+    assert np.mean(precision["reference"]) >= np.mean(precision["float"]) - accuracy.AP_LOSS
 
 
 def test_digits_keep_their_accuracy(data, tmp_path):
     result = accuracy.compare("mnist", data, tmp_path)
     assert result.top1["float"] > 98
-    assert result.top1["litenpu"] >= result.top1["float"] - 0.2
-    assert result.snr["litenpu"] >= result.snr["onnxruntime"] - 0.5
+    assert result.top1["litenpu"] >= result.top1["float"] - accuracy.DIGITS_LOSS
+    assert result.snr["litenpu"] >= result.snr["onnxruntime"] + accuracy.SNR_LEAD["mnist"]
 
 
-@pytest.mark.parametrize(("name", "margin"), [("squeezenet1.1-fp16", -0.5), ("mobilenetv2", 3)])
-def test_noise_against_onnx_runtime(name, margin, data, tmp_path):
+@pytest.mark.parametrize("name", ["squeezenet1.1-fp16", "mobilenetv2"])
+def test_noise_against_onnx_runtime(name, data, tmp_path):
     snr = accuracy.compare(name, data, tmp_path, every=8).snr
-    assert snr["litenpu"] >= snr["onnxruntime"] + margin
+    assert snr["litenpu"] >= snr["onnxruntime"] + accuracy.SNR_LEAD[name]

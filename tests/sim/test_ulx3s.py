@@ -28,7 +28,3 @@ def test_it_finds_a_face_with_exact_outputs(data, monkeypatch):
     np.testing.assert_equal(result.tensors, expected.tensors)
     assert len(result.detections) == len(expected.detections) == 1
     assert result.cycles == pytest.approx(program.schedule.estimated_cycles, rel=0.1)
-    print(
-        f"{result.cycles:,} cycles: {SYSTEM.npu_clk_freq / result.cycles:.1f} frames a second; "
-        f"decoding takes {1000 * result.decode_cycles / SYSTEM.sys_clk_freq:.1f} ms"
-    )

@@ -1,16 +1,11 @@
-"""Measures the figures of docs/accuracy.md: `make accuracy`."""
+"""Measures the figures of docs/accuracy.md, for the tests and for `make figures`."""
 
-import argparse
 import json
-import logging
-import os
-import tempfile
-from pathlib import Path
+from collections import defaultdict
 from typing import NamedTuple
 
 import numpy as np
 import onnx
-import onnxruntime
 from onnxruntime import quantization
 from PIL import Image
 
@@ -27,6 +22,14 @@ from support.onnx_models import Reader
 
 CALIBRATION_IMAGES = 50
 FACE_MODELS = ("yunet-s", "yoloface-500k")
+AP_LOSS = 0.015
+"""The most that int8 may cost a face detector's mean AP."""
+DIGITS_LOSS = 0.2
+"""The same for MNIST's top-1, in points. The other sets are too small for such a limit."""
+POOR_PHOTOS_LOSS = 0.02
+"""The most that poor calibration photos may cost the mean AP, against good ones."""
+SNR_LEAD = defaultdict(lambda: -0.5, mobilenetv2=3)
+"""The least by which each model's SNR must pass that of ONNX Runtime's quantiser, in dB."""
 SUBSETS = ("easy", "medium", "hard")
 TORCH = Options(mean=(123.675, 116.28, 103.53), scale=(1 / 58.395, 1 / 57.12, 1 / 57.375))
 
@@ -161,27 +164,3 @@ def face_precision(name, data, calibration=None, backends=("float", "reference")
 
 def _truths(photo, subset):
     return [Truth(0, box, index not in photo[subset]) for index, box in enumerate(photo["boxes"])]
-
-
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, help="the folder of real models and photos")
-    data = parser.parse_args().data
-    if not (data / "models").is_dir():
-        parser.error("set LITENPU_TEST_DATA to the folder of real models and photos")
-    os.environ.setdefault("LITENPU_MODELS", str(data / "models"))
-    logging.disable(logging.WARNING)  # ONNX Runtime's advice.
-    onnxruntime.set_default_logger_severity(3)
-    for name in FACE_MODELS:
-        for backend, values in face_precision(name, data).items():
-            print(f"{name} {backend}: AP {np.round(values, 3)}, mean {np.mean(values):.3f}")
-    for name in MODELS:
-        with tempfile.TemporaryDirectory() as folder:
-            result = compare(name, data, Path(folder))
-        top1 = [f"{who} top-1 {value:.2f}" for who, value in result.top1.items()]
-        snr = [f"{who} SNR {value:.1f} dB" for who, value in result.snr.items()]
-        print(f"{name}, {result.images} images:", ", ".join(top1 + snr), flush=True)
-
-
-if __name__ == "__main__":
-    main()

@@ -1,0 +1,67 @@
+"""The tables of docs/fit.md."""
+
+from typing import Any
+
+from figures.boards import BITSTREAM, FITS, FRAME, ULX3S_CLOCKS, ULX3S_NETWORK
+from figures.record import Record
+from litenpu.targets import ulx3s
+from litenpu.targets.lattice import trellis
+from litenpu.targets.xilinx import fit
+from litenpu.targets.xilinx.parts import PARTS
+from litenpu.util.text import markdown
+
+_COUNT, _DELAY = "{:,}", "{:.2f} ns"
+_CHECKS = {
+    "latches": ("Latches", _COUNT, 0),
+    "stray_buffers": ("Buffers outside block RAM", _COUNT, 0),
+    "array_dsp": ("The array's DSPs", _COUNT, "Two products in each of their cycles"),
+    "system_delay_ns": ("Logic delay, system clock", _DELAY, f"{fit.SYSTEM_DELAY_NS} ns"),
+    "logic_delay_ns": ("Logic delay, accelerator's clock", _DELAY, f"{fit.LOGIC_DELAY_NS} ns"),
+    "dsp_delay_ns": (
+        "Logic delay, to or from the DSPs' clock",
+        _DELAY,
+        f"{fit.LOGIC_DELAY_NS / 2} ns",
+    ),
+    "fan_out": ("The accelerator's fan-out", _COUNT, fit.FAN_OUT),
+    "yosys": ("Yosys", "{}", ""),
+}
+"""The title, the format and the limit of each value of a fit."""
+
+
+def _share(entry: dict[str, Any], resource: str) -> str:
+    (part,) = (part for part in PARTS.values() if part.device == entry["part"])
+    return f"{entry[resource]:,g} ({entry[resource] / getattr(part, resource):.1%})"
+
+
+def fits(record: Record) -> str:
+    entries, rows = [record[name] for name in FITS], []
+    for resource, budget in fit.BUDGETS.items():
+        limit, doubled = f"{budget.share:.0%}", fit.DOUBLED_BUDGETS[resource]
+        if doubled != budget:
+            limit += f"; {doubled.share:.0%} for `-2x`"
+        rows.append([budget.title, *(_share(entry, resource) for entry in entries), limit])
+    for key, (title, form, limit) in _CHECKS.items():
+        values = (form.format(entry[key]) if key in entry else "" for entry in entries)
+        rows.append([title, *values, limit])
+    return markdown(["", *(f"`{name.removeprefix('fit:')}`" for name in FITS), "Limit"], rows)
+
+
+def bitstream(record: Record) -> str:
+    entry, rows = record[BITSTREAM], []
+    for kind, title in trellis.RESOURCES.items():
+        cells = entry["cells"][kind]
+        rows.append([title, f"{cells['used']:,}", f"{cells['available']:,}"])
+    for title, hertz in ULX3S_CLOCKS.items():
+        rows.append([title, f"{entry['mhz'][title]} MHz", f"{hertz / 1e6:g} MHz"])
+    tools = f"Yosys {entry['yosys']}, nextpnr {entry['nextpnr']}"
+    return markdown([tools, "Result", "Available or wanted"], rows)
+
+
+def frame(record: Record) -> str:
+    cycles, decoding = record[FRAME]["cycles"], record[FRAME]["decoding_ms"]
+    rate = ulx3s.NPU_CLK_FREQ / cycles
+    row = [f"`{ULX3S_NETWORK}`", f"{cycles:,}", f"{rate:.1f}", f"{decoding} ms"]
+    return markdown(["Network", "Cycles", "Frames a second", "Decoding the boxes"], [row])
+
+
+BLOCKS = {"fits": fits, "ulx3s": bitstream, "ulx3s-frame": frame}
