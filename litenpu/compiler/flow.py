@@ -1,5 +1,6 @@
 """From a model's name or file to its quantised form."""
 
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -37,8 +38,8 @@ def build(source: PathLike, options: Options, samples: Samples | None, config: C
     model = import_model(source, options, samples)
     with step(f"Quantising {model.name}"):
         if samples:
-            maps = samples.maps(model.interface.input, model.preprocessing)
-            return _quantise(model, quantiser.calibrate(model.network, maps), config)
+            maps = partial(samples.maps, model.interface.input, model.preprocessing)
+            return _calibrated(model, maps, config)
         if options.timing:
             return _on_noise(model, config)
         if source in zoo.KNOWN:
@@ -51,12 +52,20 @@ def build(source: PathLike, options: Options, samples: Samples | None, config: C
                 f"{source} needs calibration: give some typical inputs, with --calibrate DIR "
                 "or `calibration=`"
             )
-        return _quantise(model, None, config)
+        network = quantiser.expand(model.network, None)
+        return _quantise(replace(model, network=network), None, config)
 
 
 def _on_noise(model: Model, config: Config) -> Program:
-    samples = (noise(model, seed) for seed in range(NOISE_SAMPLES))
-    return _quantise(model, quantiser.calibrate(model.network, samples), config)
+    return _calibrated(model, lambda: (noise(model, seed) for seed in range(NOISE_SAMPLES)), config)
+
+
+def _calibrated(model: Model, maps: Callable[[], Iterable[np.ndarray]], config: Config) -> Program:
+    statistics = quantiser.calibrate(model.network, maps())
+    network = quantiser.expand(model.network, statistics)
+    if network is not model.network:
+        statistics = quantiser.calibrate(network, maps())
+    return _quantise(replace(model, network=network), statistics, config)
 
 
 def noise(model: Model | Program, seed: int) -> np.ndarray:

@@ -14,6 +14,11 @@ from litenpu.importers.fusion import fold
 from litenpu.ir import float_graph as ops
 from litenpu.ir.float_graph import LINEAR, Activation, FixedScale, Floats, Network, Shape
 from litenpu.ir.numbers import Int32, Pair
+from litenpu.ir.resampling import Taps
+
+JOINT_PARTS = 64
+JOINT_TAPS = 4
+"""With more parts or taps than these, rows and columns are resampled in passes of their own."""
 
 
 @dataclass(frozen=True)
@@ -153,6 +158,37 @@ class Builder:
         del self._macs[output]
         return output
 
+    def mix(self, name: str, source: str, matrix: ArrayLike) -> str:
+        """Each output channel is a sum over channels, weighted by a row of `matrix`."""
+        weights = np.asarray(matrix, np.float32)[:, :, None, None]
+        output = self.conv(name, source, weights, 0, Window())
+        del self._macs[output]
+        return output
+
+    def depth_to_space(self, name: str, source: str, block: Pair) -> str:
+        """Each run of channels fills a block of pixels, row by row."""
+        count = prod(block)
+        channels = self.shapes[source][0] // count
+        weights = np.tile(np.eye(count, dtype=np.float32).reshape(-1, *block), (channels, 1, 1, 1))
+        output = self.conv_transpose(name, source, weights, 0, Window(block, block), channels)
+        del self._macs[output]
+        return self._within(source, output)
+
+    def resample(self, name: str, source: str, rows: Taps, columns: Taps) -> str:
+        """Interpolates, or picks rows and columns in any order."""
+        _, height, width = self.shapes[source]
+        if rows.keeps(height) and columns.keeps(width):
+            return source
+        if rows.keeps(height) or columns.keeps(width) or _is_cheap_in_one_pass(rows, columns):
+            return self._resampled(name, source, rows, columns)
+        # Each batch of rows takes a command for every run of columns, so those go on fewer rows.
+        same_rows, same_columns = Taps.at(range(height)), Taps.at(range(width))
+        if len(rows) < height:
+            lower = self._resampled(f"{name}#rows", source, rows, same_columns)
+            return self._resampled(name, lower, Taps.at(range(len(rows))), columns)
+        wider = self._resampled(f"{name}#columns", source, same_rows, columns)
+        return self._resampled(name, wider, rows, Taps.at(range(len(columns))))
+
     def quantise(self, name: str, source: str, fixed: FixedScale) -> str:
         """`source`, saturated to the range of `fixed` and stored with that scale."""
         if source == self.input:
@@ -211,6 +247,19 @@ class Builder:
         if self.shapes[gate] != (shape[0], 1, 1):
             raise Error(f"a map of {self.shapes[gate]} is no gate for one of {shape}")
         return self._add(ops.Gate, name, [source, gate], shape, bias=_each(0, shape))
+
+    def multiply(self, name: str, first: str, second: str) -> str:
+        """first × second, which may have one channel for all, one pixel for all, or both."""
+        shape, other = self.shapes[first], self.shapes[second]
+        if other[0] not in (1, shape[0]) or other[1:] not in ((1, 1), shape[1:]):
+            raise Error(f"{name!r} cannot multiply maps of {shape} and {other}")
+        second = self.gather(f"{name}#factor", second, np.arange(shape[0]) % other[0])
+        if other[1:] == (1, 1):
+            return self.gate(name, first, second)
+        for operand in (first, second):
+            self._within(operand, operand)
+        weights, bias = _each(1, shape), _each(0, shape)
+        return self._add(ops.Product, name, [first, second], shape, weights=weights, bias=bias)
 
     def concat(self, name: str, sources: Sequence[str]) -> str:
         shapes = [self.shapes[source] for source in sources]
@@ -315,6 +364,21 @@ class Builder:
             ops.Conv, name, source, shape, weights, offset, window, shape[0], **more
         )
 
+    def _resampled(self, name: str, source: str, rows: Taps, columns: Taps) -> str:
+        shape = self.shapes[source][0], len(rows), len(columns)
+        self._weights += shape[0] * prod(len(taps.runs) * taps.width for taps in (rows, columns))
+        limits.check("weights", self._weights, limits.WEIGHTS)
+        taps, bias = (rows, columns), _each(0, shape)
+        output = self._add(ops.Resample, name, [source], shape, taps=taps, bias=bias)
+        overshoots = min(rows.weights.min(), columns.weights.min()) < 0
+        return output if overshoots else self._within(source, output)
+
+    def _within(self, source: str, output: str) -> str:
+        """`output` stays in the range of `source`, so a scale prescribed for that serves it too."""
+        if fixed := self._scale_of(source):
+            self.scales[output] = fixed
+        return output
+
     def _pooled(self, source: str, window: Window) -> Shape:
         channels, *size = self.shapes[source]
         result = window.size(self.shapes[source])
@@ -346,6 +410,11 @@ class Builder:
                 else:
                     pending.append(source)
         return min(found), max(found)
+
+
+def _is_cheap_in_one_pass(rows: Taps, columns: Taps) -> bool:
+    parts = len(rows.runs) * len(columns.runs)
+    return parts <= JOINT_PARTS and rows.width * columns.width <= JOINT_TAPS
 
 
 def _each(values: ArrayLike, shape: Shape) -> Floats:

@@ -57,6 +57,8 @@ class _Folder:
             del self.producers[tensor]
 
     def into_producer(self, copy: Operator) -> Operator | None:
+        if isinstance(copy, ops.Gather):
+            return self._reordered(copy)
         if not self._is_pointwise(copy):
             return None
         producer = self._sole_producer(copy.inputs[0])
@@ -146,13 +148,34 @@ class _Folder:
             return mover
         return None
 
+    def _reordered(self, gather: ops.Gather) -> Operator | None:
+        """A dense convolution can make its channels in the order that a shuffle asks for."""
+        conv = self._sole_producer(gather.inputs[0])
+        if not (isinstance(conv, ops.Conv) and conv.groups == 1 and self._shuffles(gather)):
+            return None
+        order, slope = gather.channels, conv.activation.slope
+        if conv.output in self.scales:
+            self.scales[gather.output] = self.scales[conv.output]
+        return replace(
+            conv,
+            output=gather.output,
+            weights=conv.weights[order],
+            bias=conv.bias[order],
+            weight_scale=None if conv.weight_scale is None else conv.weight_scale[order],
+            activation=replace(
+                conv.activation, slope=slope[order] if isinstance(slope, np.ndarray) else slope
+            ),
+        )
+
+    def _shuffles(self, gather: ops.Gather) -> bool:
+        return np.array_equal(np.sort(gather.channels), range(self.shapes[gather.inputs[0]][0]))
+
     def _through_gather(self, gather: ops.Gather, reader: Operator) -> Operator | None:
         if isinstance(reader, ops.Gather):
             return replace(reader, inputs=gather.inputs, channels=gather.channels[reader.channels])
-        order = np.argsort(gather.channels)
-        shuffles = np.array_equal(gather.channels[order], range(self.shapes[gather.inputs[0]][0]))
-        if not (shuffles and isinstance(reader, ops.Conv) and reader.groups == 1):
+        if not (isinstance(reader, ops.Conv) and reader.groups == 1 and self._shuffles(gather)):
             return None
+        order = np.argsort(gather.channels)
         return replace(
             reader,
             inputs=gather.inputs,
@@ -229,7 +252,7 @@ def _rescaled(
 ) -> Operator | None:
     """The operator that gives activation(scale × its sums + offset)."""
     operator = replace(operator, bias=operator.bias * scale + offset, activation=activation)
-    if isinstance(operator, ops.Add):
+    if isinstance(operator, ops.Add | ops.Product):
         return replace(operator, weights=operator.weights * scale)
     if not isinstance(operator, ops.Filter):
         return operator if (scale == 1).all() else None

@@ -1,7 +1,7 @@
 """Evaluates a float graph with ONNX Runtime."""
 
 from collections.abc import Iterable, Mapping
-from functools import singledispatchmethod
+from functools import partial, reduce, singledispatchmethod
 from typing import Any
 
 import numpy as np
@@ -189,6 +189,26 @@ class _Export:
     @compute.register
     def _gate(self, gate: ops.Gate) -> str:
         return self.node("Add", self.node("Mul", *gate.inputs), self.per_channel(gate.bias))
+
+    @compute.register
+    def _product(self, product: ops.Product) -> str:
+        value = self.node("Mul", *product.inputs)
+        value = self.node("Mul", value, self.per_channel(product.weights))
+        return self.node("Add", value, self.per_channel(product.bias))
+
+    @compute.register
+    def _resample(self, resample: ops.Resample) -> str:
+        value = resample.inputs[0]
+        sides = self.shapes[value][1:]
+        for axis, taps, length in zip((2, 3), resample.taps, sides, strict=True):
+            terms = []
+            for tap, weights in enumerate(taps.weights.T):
+                positions = self.constant(np.minimum(taps.first + tap, length - 1), np.int64)
+                factors = self.constant(weights[:, None] if axis == 2 else weights)
+                read = self.node("Gather", value, positions, axis=axis)
+                terms.append(self.node("Mul", read, factors))
+            value = reduce(partial(self.node, "Add"), terms)
+        return self.node("Add", value, self.per_channel(resample.bias))
 
     @compute.register
     def _concat(self, concat: ops.Concat) -> str:

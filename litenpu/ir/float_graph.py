@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from litenpu.ir.functions import Function
 from litenpu.ir.numbers import Int32, Pair
+from litenpu.ir.resampling import Taps
 
 Floats = NDArray[np.float32]
 Shape = tuple[int, int, int]
@@ -146,6 +147,23 @@ class Add(Activated):
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Gate(Activated):
     """sum[c] = inputs[0][c] × inputs[1][c, 0, 0]"""
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Product(Activated):
+    """sum[c] = weights[c] × inputs[0][c] × inputs[1][c], on equal shapes.
+
+    `litenpu.quantiser.expansion` writes it as additions, once the inputs' ranges are known.
+    """
+
+    weights: Floats
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Resample(Activated):
+    """sum[c] is input[c] with `taps[0]` applied to its rows and `taps[1]` to its columns."""
+
+    taps: tuple[Taps, Taps]
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -1,6 +1,7 @@
 """Post-training quantisation: from the float graph to the int8 one."""
 
 from litenpu.quantiser.convert import quantise
+from litenpu.quantiser.expansion import expand
 from litenpu.quantiser.statistics import Statistics, calibrate, shipped
 
-__all__ = ["Statistics", "calibrate", "quantise", "shipped"]
+__all__ = ["Statistics", "calibrate", "expand", "quantise", "shipped"]

@@ -21,7 +21,7 @@ from litenpu.quantiser.pixels import read_pixels
 from litenpu.quantiser.ranges import choose_ranges
 from litenpu.quantiser.statistics import Statistics
 from litenpu.quantiser.weights import SUM_LIMIT, round_weights
-from litenpu.quantiser.windows import convolutions
+from litenpu.quantiser.windows import Windowed, convolutions
 from litenpu.vision.heads import Head
 from litenpu.vision.preprocessing import Preprocessing
 
@@ -92,7 +92,7 @@ class _Lowering:
         return self.encoding(tensor).position(summary.mean if summary else 0).clip(LOWEST, HIGHEST)
 
     def lower(self, operator: ops.Operator) -> Iterator[int8_graph.Operator]:
-        if isinstance(operator, ops.Conv | ops.ConvTranspose | ops.AveragePool):
+        if isinstance(operator, Windowed):
             pieces = convolutions(operator, self.shapes[operator.output])
             finish = self.finish(pieces[0][0])
             for conv, part in pieces:

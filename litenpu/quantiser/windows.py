@@ -1,4 +1,4 @@
-"""Writes average pools and transposed convolutions as plain float convolutions."""
+"""Writes average pools, transposed convolutions and resamplings as plain float convolutions."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -7,20 +7,23 @@ from math import gcd
 
 import numpy as np
 
-from litenpu.ir.float_graph import AveragePool, Conv, ConvTranspose, Shape
+from litenpu.ir.float_graph import AveragePool, Conv, ConvTranspose, Resample, Shape
 from litenpu.ir.int8_graph import Part
 from litenpu.ir.numbers import Int32
 
 Piece = tuple[Conv, Part]
+Windowed = Conv | ConvTranspose | AveragePool | Resample
 
 
-def convolutions(operator: Conv | ConvTranspose | AveragePool, shape: Shape) -> list[Piece]:
+def convolutions(operator: Windowed, shape: Shape) -> list[Piece]:
     """Convolutions whose parts cover the operator's output, of `shape`, between them."""
     match operator:
         case AveragePool():
             return list(_borders(operator, shape))
         case ConvTranspose():
             return list(_phases(operator, shape))
+        case Resample():
+            return list(_mixtures(operator, shape))
     return [(operator, Part((0, 0), (1, 1), shape[1:]))]
 
 
@@ -52,6 +55,23 @@ def _runs(values: Int32) -> Iterator[tuple[int, int, int]]:
         length = len(list(run))
         yield start, length, value
         start += length
+
+
+def _mixtures(resample: Resample, shape: Shape) -> Iterator[Piece]:
+    """One convolution for each grid of pixels that weigh their neighbours alike."""
+    for y, x in product(*(taps.runs for taps in resample.taps)):
+        conv = Conv(
+            name=resample.name,
+            inputs=resample.inputs,
+            output=resample.output,
+            weights=np.tile(np.outer(y.kernel, x.kernel), (shape[0], 1, 1, 1)),
+            bias=resample.bias,
+            activation=resample.activation,
+            groups=shape[0],
+            stride=(y.stride, x.stride),
+            padding=(-y.first, -x.first),
+        )
+        yield conv, Part((y.origin, x.origin), (y.step, x.step), (y.size, x.size))
 
 
 def _phases(conv: ConvTranspose, shape: Shape) -> Iterator[Piece]:

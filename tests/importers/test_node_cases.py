@@ -11,8 +11,8 @@ from litenpu.importers.onnx.rules import COMMON_NEEDS, Unmet
 from support.node_cases import cases, judge
 
 PAGE = Path(__file__).parents[2] / "docs" / "operators.md"
-NO_CASE_FITS = {"Cast", "CastLike", "PRelu", "QuantizeLinear", "Tile"}
-"""Their cases hold infinities, a slope for each pixel, tiled pixels, or integer outputs."""
+NO_CASE_FITS = {"Cast", "CastLike", "PRelu", "QuantizeLinear"}
+"""Their cases hold infinities, a slope for each pixel, or integer outputs."""
 
 
 def test_the_page_is_up_to_date():

@@ -12,6 +12,10 @@ from support.random_models import RandomNet
 ONES = np.ones(4)
 
 
+def linear(net, x, scales, mode="half_pixel"):
+    return net.Resize(x, "", scales, mode="linear", coordinate_transformation_mode=mode, name="it")
+
+
 @pytest.mark.parametrize(
     ("build", "reason"),
     [
@@ -19,11 +23,13 @@ ONES = np.ones(4)
         (lambda n, x: n.InstanceNormalization(x, ONES, ONES, name="it"), "no such operator"),
         (lambda n, x: n.Magic(x, name="it"), "no standard operator"),
         (lambda n, x: n.Relu(x, name="it", domain="com.example"), "no standard operator"),
-        (lambda n, x: n.Resize(x, "", [1, 1, 2, 2.0], mode="linear", name="it"), "`nearest` mode"),
-        (lambda n, x: n.Resize(x, "", [1, 1, 1.5, 1.5], name="it"), "evenly repeated"),
-        (lambda n, x: n.Pad(x, [0, 0, 1, 1] * 2, mode="reflect", name="it"), "`constant` mode"),
+        (lambda n, x: linear(n, x, [1, 1.1, 2, 2.0]), "only rows and columns"),
+        (lambda n, x: linear(n, x, [1, 1, 1.3, 1.3], "align_corners"), "whole sizes"),
+        (lambda n, x: linear(n, x, [1, 1, 2, 2.0], "sideways"), "'sideways'"),
+        (lambda n, x: n.Pad(x, [0, 0, 1, 1] * 2, mode="mirror", name="it"), "'mirror'"),
+        (lambda n, x: n.LayerNormalization(x, n.weights(6), name="it"), "for each channel"),
         (lambda n, x: n.Add(x, n.weights(6, 6), name="it"), "one value for each channel"),
-        (lambda n, x: n.Mul(x, n.conv(x, 4, 4), name="it"), "a gate"),
+        (lambda n, x: n.Mul(x, n.Transpose(x, perm=[0, 1, 3, 2]), name="it"), "correspond"),
         (lambda n, x: n.Conv(x, n.Reshape(x, [4, 4, 3, 3]), name="it"), "constant weights"),
         (lambda n, x: n.Conv(x, n.weights(4, 3, 1, 1), name="it"), "channels"),
         (lambda n, x: n.Conv(x, n.weights(4, 4, 1, 1) * np.nan, name="it"), "NaN"),

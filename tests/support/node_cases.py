@@ -1,5 +1,6 @@
 """The `onnx` package's own test cases for the operators that the importer lowers."""
 
+import math
 import warnings
 
 import numpy as np
@@ -11,9 +12,11 @@ import litenpu
 from litenpu.importers.onnx.operators import RULES
 from support.onnx_models import imported, save
 
-_OF_MAPS = ("Add", "Sub", "Sum", "Mean", "Concat")
+_OF_MAPS = ("Add", "Sub", "Sum", "Mean", "Mul", "Div", "Concat")
 OUTPUT_STEPS = 2
 """Allowed for the rounding of the weights and the result, beyond the effect of the input's."""
+NORMALISED_STEPS = 5
+"""LayerNormalization rounds in seven passes, and a step that all inputs take does not move it."""
 
 
 def cases():
@@ -45,6 +48,19 @@ def _stack_inputs(graph, arrays):
     return stack
 
 
+def _normalised_axes_as_channels(graph, x, axis):
+    """An input's last axes would be pixels, and a scale for each pixel is refused."""
+    rows = x.reshape(math.prod(x.shape[:axis]), -1)
+    source, channels = graph.input[0].name, rows.T[None, :, None]
+    graph.initializer.append(numpy_helper.from_array(np.array(x.shape), "shape"))
+    graph.node.insert(0, onnx.helper.make_node("Reshape", ["rows", "shape"], [source]))
+    graph.node.insert(0, onnx.helper.make_node("Transpose", ["map"], ["rows"], perm=[0, 2, 3, 1]))
+    graph.input[0].CopyFrom(
+        onnx.helper.make_tensor_value_info("map", onnx.TensorProto.FLOAT, channels.shape)
+    )
+    return np.ascontiguousarray(channels)
+
+
 def judge(case, folder):
     """Gives "pass", "wrong" or the refusal. Inputs after the first that are no maps are frozen."""
     (x, *frozen), outputs = ([_array(value) for value in part] for part in case.data_sets[0])
@@ -56,6 +72,13 @@ def judge(case, folder):
     ):
         x = _stack_inputs(model.graph, [x, *frozen])
         frozen = []
+    normalises = case.name.startswith("test_layer_normalization")
+    if case.name.endswith("_pad") and x.dtype == np.int32:  # The only cases of those modes.
+        x = x.astype(np.float32)
+        for value in (model.graph.input[0], model.graph.output[0]):
+            value.type.tensor_type.elem_type = onnx.TensorProto.FLOAT
+    if normalises:
+        x = _normalised_axes_as_channels(model.graph, x, -frozen[0].ndim)
     for value, array in zip(model.graph.input[1:], frozen, strict=True):
         model.graph.initializer.append(numpy_helper.from_array(array, value.name))
     try:
@@ -71,7 +94,8 @@ def judge(case, folder):
     nearby = [imported(source, near) for near in (x, rounded, x - step, x + step)]
     with litenpu.Session(program, backend="reference") as session:
         found = session.run(x).outputs
-    slack = OUTPUT_STEPS * max(program.graph.tensors[t].scale.max() for t in program.graph.outputs)
+    steps = NORMALISED_STEPS if normalises else OUTPUT_STEPS
+    slack = steps * max(program.graph.tensors[t].scale.max() for t in program.graph.outputs)
     for name, output in zip(found, outputs, strict=True):
         wanted, around = output.astype(np.float32), np.array([each[name] for each in nearby])
         precision = 1e-3 if output.dtype.itemsize > 2 else 1e-2

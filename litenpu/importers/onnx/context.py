@@ -1,5 +1,6 @@
 """What the lowering of one ONNX node works with."""
 
+from copy import copy
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -14,10 +15,11 @@ from litenpu.importers.onnx.rules import CONSTANT, STATIC, Need
 from litenpu.importers.onnx.views import View
 from litenpu.ir.float_graph import LINEAR, Activation
 from litenpu.ir.functions import ARGUMENT, Function
-from litenpu.ir.model_io import CHANNELS_FIRST
+from litenpu.ir.model_io import CHANNELS_FIRST, CHANNELS_LAST
 
 PER_CHANNEL = Need("constants with one value for each channel, or one for all")
 MAP = Need("a batch of one, in one or two dimensions, whose pixels no reshaping has mixed")
+BEFORE_WEIGHTS = Need("weights after it, if it decodes or normalises")
 
 
 @dataclass
@@ -25,8 +27,14 @@ class Lowering:
     graph: Graph
     builder: Builder
     views: dict[str, View]
+    required: set[Node]
+    """The nodes with weights, and all that lead to them."""
     derivations: dict[str, tuple[str, Function]] = field(default_factory=dict)
     """For the maps that are a function of one value of another: that map, and the function."""
+
+    def precedes_weights(self, node: Node) -> bool:
+        """In a model without weights, all nodes count as doing so."""
+        return node in self.required or not self.required
 
     def common_source(self, first: str, second: str) -> tuple[str, Function, Function] | None:
         """The nearest map of which both are functions, and those functions."""
@@ -58,6 +66,12 @@ class Step:
         self.node = node
         self.name = node.name
 
+    def part(self, name: str) -> "Step":
+        """This step, for making a map that is only on the way to its result."""
+        part = copy(self)
+        part.name = f"{self.name}#{name}"
+        return part
+
     @property
     def shape(self) -> Dims:
         """That of the node's first output."""
@@ -86,6 +100,15 @@ class Step:
         view = self.view()
         MAP.check(view.index.ndim in (3, 4) and len(view.index) == 1)
         return MAP.given(views.arranged(self.builder, self.name, view, CHANNELS_FIRST))
+
+    def map_and_axes(self) -> tuple[str, tuple[int, ...]]:
+        """The first input as a map, for an operator that takes its channels first or last."""
+        view = self.view()
+        MAP.check(view.index.ndim in (3, 4) and len(view.index) == 1)
+        if tensor := views.arranged(self.builder, self.name, view, CHANNELS_FIRST):
+            return tensor, CHANNELS_FIRST
+        tensor = views.arranged(self.builder, self.name, view, CHANNELS_LAST)
+        return MAP.given(tensor), CHANNELS_LAST
 
     def result(self, tensor: str, axes: tuple[int, ...] = CHANNELS_FIRST) -> View:
         return views.view_of(self.builder, tensor, self.shape, axes)

@@ -36,9 +36,9 @@ _LAYERS = (
 def partition(graph: Graph, source: Port) -> tuple[Network, Interface]:
     builder = Builder(graph.input, source.map_shape)
     first = views.view_of(builder, graph.input, source.shape, source.axes)
-    lowering = Lowering(graph, builder, {graph.input: first})
     weighted = [node for node in graph.nodes if _has_weights(graph, node)]
     required = graph.ancestors(name for node in weighted for name in node.outputs)
+    lowering = Lowering(graph, builder, {graph.input: first}, required)
     lowered, refusals = _lower_all(lowering, required)
     kept = _kept(graph, lowered, required) if weighted else set(lowered)
     if refusals and not lowered:

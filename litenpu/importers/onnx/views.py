@@ -4,7 +4,7 @@ Reshaping or transposing a view moves no data. When an operator needs its values
 `realise` finds the operators, usually none, that put them so.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import permutations
 from math import prod
@@ -14,7 +14,8 @@ import numpy as np
 from litenpu.importers.builder import Builder, Window
 from litenpu.ir.float_graph import Shape
 from litenpu.ir.model_io import CHANNELS_FIRST, CHANNELS_LAST
-from litenpu.ir.numbers import Int32
+from litenpu.ir.numbers import Int32, Pair
+from litenpu.ir.resampling import Taps
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,9 +59,23 @@ def arranged(
     builder: Builder, name: str, view: View, axes: tuple[int, ...], shape: Shape | None = None
 ) -> str | None:
     """The map that holds the view with its channels first or last."""
+    return realise(builder, name, view.tensor, _as_map(view, axes, shape))
+
+
+def unfolded(builder: Builder, name: str, view: View) -> View | None:
+    """For a view that spreads its map's channels over blocks of pixels: that of the larger map."""
+    for axes in (CHANNELS_FIRST, CHANNELS_LAST):
+        wanted = _as_map(view, axes)
+        block = _block_of(builder.shapes[view.tensor], wanted)
+        if block and min(block) > 1 and (tensor := realise(builder, name, view.tensor, wanted)):
+            larger = view_of(builder, tensor, view.index.shape, axes)
+            return replace(larger, quantisation=view.quantisation)
+    return None
+
+
+def _as_map(view: View, axes: tuple[int, ...], shape: Shape | None = None) -> Int32:
     shape = shape or map_shape(view.index.shape, axes)
-    wanted = view.index.reshape([shape[axis] for axis in axes]).transpose(np.argsort(axes))
-    return realise(builder, name, view.tensor, wanted)
+    return view.index.reshape([shape[axis] for axis in axes]).transpose(np.argsort(axes))
 
 
 def settled(builder: Builder, name: str, loose: View) -> View | None:
@@ -123,10 +138,15 @@ def realise(builder: Builder, name: str, tensor: str, wanted: Int32) -> str | No
     rows = wanted[0, :, 0] // shape[2] % shape[1] - tops[0]
     columns = wanted[0, 0, :] % shape[2] - lefts[0]
     if not np.array_equal(wanted, wanted[:, :1, :1] + rows[:, None] * shape[2] + columns):
-        return None
+        return _from_depth(builder, name, tensor, wanted)
     down, across = _progression(rows), _progression(columns)
+    if not down or not across:
+        if np.ptp(tops) or np.ptp(lefts):
+            return None
+        taps = Taps.at(tops[0] + rows), Taps.at(lefts[0] + columns)
+        return builder.resample(name, builder.gather(name, tensor, channels), *taps)
     ends = tops.max() + rows[-1], lefts.max() + columns[-1]
-    if not down or not across or ends[0] >= shape[1] or ends[1] >= shape[2]:
+    if ends[0] >= shape[1] or ends[1] >= shape[2]:
         return None
     stride, factor = (down[0], across[0]), (down[1], across[1])
     window = Window(
@@ -138,11 +158,30 @@ def realise(builder: Builder, name: str, tensor: str, wanted: Int32) -> str | No
     if window.kernel == (1, 1):
         picked = builder.reframe(name, builder.gather(name, tensor, channels), window)
     else:
-        taps = (channels, tops - tops.min(), lefts - lefts.min())
-        picked = builder.pick(name, tensor, window, taps)
+        places = (channels, tops - tops.min(), lefts - lefts.min())
+        picked = builder.pick(name, tensor, window, places)
     repeated = builder.upsample(name, picked, factor)
     surplus = np.subtract(wanted.shape[1:], builder.shapes[repeated][1:]).tolist()
     return builder.reframe(name, repeated, Window(after=(surplus[0], surplus[1])))
+
+
+def _from_depth(builder: Builder, name: str, tensor: str, wanted: Int32) -> str | None:
+    shape = builder.shapes[tensor]
+    if not (block := _block_of(shape, wanted)):
+        return None
+    channels = wanted[:, : block[0], : block[1]].ravel() // prod(shape[1:])
+    return builder.depth_to_space(name, builder.gather(f"{name}#order", tensor, channels), block)
+
+
+def _block_of(shape: Shape, wanted: Int32) -> Pair | None:
+    """The block of `wanted` that each pixel of a map of `shape` fills with its channels, if any."""
+    _, height, width = shape
+    if wanted.shape[1] % height or wanted.shape[2] % width:
+        return None
+    blocks = wanted.reshape(len(wanted), height, -1, width, wanted.shape[2] // width)
+    starts = blocks[:, :1, :, :1] // (height * width) * (height * width)
+    same = np.array_equal(blocks, starts + positions((1, height, width))[:, :, None, :, None])
+    return (blocks.shape[2], blocks.shape[4]) if same else None
 
 
 def _progression(offsets: Int32) -> tuple[int, int] | None:

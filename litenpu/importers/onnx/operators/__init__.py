@@ -1,6 +1,15 @@
 """The lowerings of ONNX operators. Importing them fills `RULES`."""
 
-from litenpu.importers.onnx.operators import arithmetic, filters, movement, pools, quantised, unary
+from litenpu.importers.onnx.operators import (  # noqa: F401
+    arithmetic,
+    filters,
+    movement,
+    pools,
+    quantised,
+    reductions,
+    resizing,
+    unary,
+)
 from litenpu.importers.onnx.rules import RULES
 
-__all__ = ["RULES", "arithmetic", "filters", "movement", "pools", "quantised", "unary"]
+__all__ = ["RULES"]

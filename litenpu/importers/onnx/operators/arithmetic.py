@@ -5,20 +5,19 @@ from functools import reduce
 import numpy as np
 
 from litenpu.importers import activations
-from litenpu.importers.onnx import views
-from litenpu.importers.onnx.context import PER_CHANNEL, Step
+from litenpu.importers.onnx.context import BEFORE_WEIGHTS, PER_CHANNEL, Step
+from litenpu.importers.onnx.operators.broadcasting import ALIGNED, added, broadcast, multiplied
+from litenpu.importers.onnx.operators.reductions import as_variance
 from litenpu.importers.onnx.rules import Need, Trailing, lowers
 from litenpu.importers.onnx.views import View
-from litenpu.ir.functions import ARGUMENT, Function
+from litenpu.ir.functions import ARGUMENT, RECIPROCAL, Function
 
-ALIGNED = Need("maps whose pixels correspond")
-GATE = Need("a constant factor, a gate with one value for each channel, or functions of one map")
 ONE_VALUE = Need("one constant for all channels, or functions of one map")
 
 Operand = View | np.ndarray
 
 
-@lowers("Add Sub Sum Mean", PER_CHANNEL, ALIGNED)
+@lowers("Add Sub Sum Mean", PER_CHANNEL, ALIGNED, BEFORE_WEIGHTS)
 def addition(step: Step) -> View:
     """The sum of two maps; a constant is folded into the bias."""
     sign = -1.0 if step.node.kind == "Sub" else 1.0
@@ -27,43 +26,42 @@ def addition(step: Step) -> View:
         if not isinstance(first, View):
             if not isinstance(second, View):
                 return first + second
+            second = broadcast(step, second, first.shape)
             return step.pointwise(second, sign, step.per_channel(second, first))
         if not isinstance(second, View):
+            first = broadcast(step, first, second.shape)
             return step.pointwise(first, 1.0, sign * step.per_channel(first, second))
-        if merged := _as_function(step, "Sub" if sign < 0 else "Add", first, second):
-            return merged
-        whole = ALIGNED.given(_whole(step, first, second))
-        aligned = [ALIGNED.given(_aligned(step, view, whole)) for view in (first, second)]
-        return View(step.builder.add(step.name, aligned[0], aligned[1], sign), whole.index)
+        merged = _as_function(step, "Sub" if sign < 0 else "Add", first, second)
+        return merged or as_variance(step) or added(step, first, second, sign)
 
     operands = _operands(step)
     total = _variable(reduce(add, operands))
     return step.pointwise(total, 1 / len(operands)) if step.node.kind == "Mean" else total
 
 
-@lowers("Mul", PER_CHANNEL, GATE)
+@lowers("Mul", PER_CHANNEL, ALIGNED, BEFORE_WEIGHTS)
 def product(step: Step) -> View:
-    """A gate, or the activation table as for SiLU; a constant is folded into the weights."""
+    """A gate, a product of maps, or an activation such as SiLU; a constant joins the weights."""
     first, second = sorted(_operands(step), key=lambda operand: not isinstance(operand, View))
     first = _variable(first)
     if not isinstance(second, View):
+        first = broadcast(step, first, second.shape)
         return step.pointwise(first, step.per_channel(first, second))
-    if merged := _as_function(step, "Mul", first, second):
-        return merged
-    whole = GATE.given(_whole(step, first, second))
-    gate = second if whole is first else first
-    chosen = GATE.given(views.per_channel(step.builder, whole, gate.index))
-    values = GATE.given(views.realise(step.builder, step.name, gate.tensor, chosen[:, None, None]))
-    return View(step.builder.gate(step.name, whole.tensor, values), whole.index)
+    return _as_function(step, "Mul", first, second) or multiplied(step, first, second)
 
 
-@lowers("Div", PER_CHANNEL, ONE_VALUE)
+@lowers("Div", PER_CHANNEL, ONE_VALUE, ALIGNED, BEFORE_WEIGHTS)
 def quotient(step: Step) -> View:
-    """A constant divisor is folded into the weights; otherwise the activation table."""
+    """A product with the divisor's reciprocal, or an activation."""
     first, second = _operands(step)
     if isinstance(first, View) and not isinstance(second, View):
         return step.pointwise(first, 1 / step.per_channel(first, second))
-    return _tabulated(step, first, second)
+    if not (isinstance(first, View) and isinstance(second, View)):
+        return _tabulated(step, first, second)
+    if merged := _as_function(step, "Div", first, second):
+        return merged
+    BEFORE_WEIGHTS.check(step.lowering.precedes_weights(step.node))
+    return multiplied(step, first, step.part("reciprocal").apply(second, RECIPROCAL))
 
 
 @lowers("Max Min", PER_CHANNEL, ONE_VALUE)
@@ -133,20 +131,3 @@ def _as_function(step: Step, kind: str, first: View, second: View) -> View | Non
         return None
     source, left, right = common
     return step.apply(View(source, first.index), Function(kind, (left, right)))
-
-
-def _whole(step: Step, first: View, second: View) -> View | None:
-    """The operand that is not broadcast."""
-    shape = np.broadcast_shapes(first.index.shape, second.index.shape)
-    return next((view for view in (first, second) if view.index.shape == shape), None)
-
-
-def _aligned(step: Step, view: View, whole: View) -> str | None:
-    """The map of `view`, laid out as that of `whole`."""
-    if view is whole or (
-        step.builder.shapes[view.tensor] == step.builder.shapes[whole.tensor]
-        and np.array_equal(view.index, whole.index)
-    ):
-        return view.tensor
-    wanted = views.spread(step.builder, whole, view.index)
-    return views.realise(step.builder, step.name, view.tensor, wanted)

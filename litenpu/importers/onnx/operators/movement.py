@@ -5,24 +5,26 @@ from itertools import accumulate
 
 import numpy as np
 
+from litenpu.errors import Error
 from litenpu.importers.builder import Window
 from litenpu.importers.onnx import views
 from litenpu.importers.onnx.context import MAP, Step
 from litenpu.importers.onnx.operators.windows import pair
 from litenpu.importers.onnx.rules import CONSTANT, STATIC, Need, Trailing, lowers
 from litenpu.importers.onnx.views import View
-from litenpu.ir.model_io import CHANNELS_FIRST, CHANNELS_LAST
+from litenpu.ir.model_io import CHANNELS_LAST
 
-REGULAR = Need("whole channels, and evenly spaced or evenly repeated pixels")
+REGULAR = Need("whole channels, rows and columns")
 SAME_SIZE = Need("maps of one height and width, and no constant")
-NEAREST = Need("`nearest` mode")
-CONSTANT_MODE = Need("`constant` mode")
 
 
 @lowers("Identity Flatten Reshape Squeeze Unsqueeze", integers=True)
 def reshape(step: Step) -> View:
-    """Nothing."""
-    return replace(step.view(), index=step.view().index.reshape(step.shape))
+    """Nothing, unless it completes a DepthToSpace."""
+    view = replace(step.view(), index=step.view().index.reshape(step.shape))
+    # At once, since Concat and the reductions take a view's map as they find it.
+    completes = step.view().index.ndim > view.index.ndim == 4
+    return (completes and views.unfolded(step.builder, step.name, view)) or view
 
 
 @lowers("Transpose", integers=True)
@@ -45,7 +47,7 @@ def concat(step: Step) -> View:
 
 @lowers("Split Slice Gather GatherND", REGULAR, trailing=Trailing.HOST)
 def selection(step: Step) -> list[View]:
-    """A choice of channels, a crop or a subsampling."""
+    """A choice of channels, rows and columns."""
     view = step.view()
     CONSTANT.check(step.graph.variables(step.node) == step.node.inputs[:1])
     # Run on the positions in place of the values, the node itself says where each one goes.
@@ -54,44 +56,36 @@ def selection(step: Step) -> list[View]:
     return [_settled(step, View(view.tensor, index)) for index in results]
 
 
-@lowers("Resize Upsample", NEAREST, REGULAR)
-def resize(step: Step) -> list[View]:
-    """An upsampling or subsampling by whole factors."""
-    NEAREST.check(step.attribute("mode", "nearest") == "nearest")
-    REGULAR.check(step.attribute("coordinate_transformation_mode") != "tf_crop_and_resize")
-    return selection(step)
-
-
 @lowers("Expand Tile", REGULAR)
 def repetition(step: Step) -> list[View]:
-    """An upsampling, or a repetition of channels."""
+    """An upsampling, or a repetition of channels, rows and columns."""
     return selection(step)
 
 
-@lowers("SpaceToDepth", REGULAR)
-def space_to_depth(step: Step) -> View:
-    """A strided convolution."""
-    index = step.view().index.astype(np.float64)  # ONNX Runtime has it for floats only.
+@lowers("SpaceToDepth DepthToSpace", REGULAR)
+def blocks(step: Step) -> View:
+    """A strided convolution, or a transposed one."""
+    index = step.view().index.astype(np.float64)  # ONNX Runtime has them for floats only.
     moved = step.graph.run(step.node, {step.node.inputs[0]: index})[0]
-    return _settled(step, View(step.view().tensor, moved.astype(np.int32)))
+    view = View(step.view().tensor, moved.astype(np.int32))
+    return views.unfolded(step.builder, step.name, view) or _settled(step, view)
 
 
-@lowers("Pad", CONSTANT_MODE, MAP)
+@lowers("Pad", MAP, REGULAR)
 def pad(step: Step) -> View:
-    """The padding of the next convolution or pool, or a copy."""
+    """A constant is the padding of the next convolution or pool; other modes are a copy."""
     view, builder = step.view(), step.builder
     rank = view.index.ndim
     pads = np.zeros((2, rank), int)
     pads[:, step.constant(3, range(rank))] = step.constant(1, attribute="pads").reshape(2, -1)
     if not pads.any():
         return view
-    CONSTANT_MODE.check(step.attribute("mode", "constant") == "constant")
-    MAP.check(rank in (3, 4) and len(view.index) == 1 and not pads[:, 0].any())
+    if step.attribute("mode", "constant") != "constant":
+        return _extended(step, pads)
+    source, axes = step.map_and_axes()
+    MAP.check(not pads[:, 0].any())
     fill = step.constant(2, 0.0, "value").item()
-    axes = CHANNELS_FIRST
-    if not (source := views.arranged(builder, step.name, view, axes)):
-        axes = CHANNELS_LAST
-        source = MAP.given(views.arranged(builder, step.name, view, axes))
+    if axes == CHANNELS_LAST:
         pads[:, 1:] = np.roll(pads[:, 1:], 1, axis=1)
     before, after = (pair(side[2:].tolist(), 0) for side in pads)
     tensor = builder.reframe(step.name, source, Window(before=before, after=after), fill)
@@ -102,6 +96,17 @@ def pad(step: Step) -> View:
         tensor = builder.gather(step.name, tensor, channels * real)
         tensor = builder.pointwise(step.name, tensor, real, np.where(real, 0, fill))
     return step.result(tensor, axes)
+
+
+def _extended(step: Step, pads: np.ndarray) -> View:
+    """The input, cropped where `pads` are negative, and padded with its own values."""
+    view, mode = step.view(), step.attribute("mode")
+    if mode not in ("reflect", "edge", "wrap"):
+        raise Error(f"its mode is {mode!r}")
+    starts, surplus = np.maximum(-pads, 0)
+    kept = view.index[tuple(map(slice, starts, np.maximum(view.index.shape - surplus, 0)))]
+    REGULAR.check(kept.size)
+    return _settled(step, View(view.tensor, np.pad(kept, np.maximum(pads, 0).T, mode)))
 
 
 def _settled(step: Step, loose: View) -> View:
