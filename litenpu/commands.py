@@ -8,11 +8,12 @@ from typing import Any, ClassVar
 
 from litenpu.config import Config
 from litenpu.errors import Error
+from litenpu.ir.curve import BASE_BITS, LOW_BITS, RISE_BITS
 from litenpu.ir.numbers import ACCUMULATOR_BITS, MULTIPLIER_BITS, SHIFT_BITS
 from litenpu.timing import PARTNER_LAG
 from litenpu.util.integers import ceil_div
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 """Raised whenever a field is added or moved, or commands or weights change their meaning."""
 
 COMMAND_WORDS = 32
@@ -194,6 +195,7 @@ class Convolve(Command):
     )
     maximum: int = _field((3, 30), 1, "Keep the largest tap instead of the sum.")
     table: int = _field((3, 31), 1, "Pass the results through the activation table.")
+    curve: int = _field((17, 25), 1, "With `table`: it holds a curve's `Segment`s.")
     resume: int = _field((4, 0), 1, "Add to the sums that the previous command left.")
     suspend: int = _field((4, 1), 1, "Leave the sums in the array and write nothing.")
     pool_width: int = _count((4, 2), 3, "Columns of results that merge into their maximum.")
@@ -268,6 +270,25 @@ class ChannelParameters(Record):
     shift: int = _field((1, 18), SHIFT_BITS, "Shift before the multiplier.")
     zero_point: int = _signed((1, 22), 8, "Added after the multiplier.")
     pad: int = _signed((2, 18), 8, "What this channel of the input reads outside the map.")
+    curve_shift: int = _signed((3, 0), 5, "Shift after a curve, from −2 to 13. Without one, 0.")
+    curve_zero_point: int = _signed((3, 8), 8, "Added after that. Without a curve, or if `low`, 0.")
+    low: int = _field(
+        (3, 16), 1, f"Give the lowest {LOW_BITS} bits, unrounded. Without a curve, 0."
+    )
+
+
+@dataclass(kw_only=True)
+class Segment(Record):
+    """One straight piece of a curve. The activation table holds 64, from the lowest argument up."""
+
+    WORDS = 1
+
+    base: int = _signed((0, 0), BASE_BITS, "The result at its start, in quarters.")
+    rise: int = _signed((0, 16), RISE_BITS, "What that gains over its 64 arguments.")
+    through: int = _field((0, 26), 1, "The argument itself takes the place of `base`.")
+
+
+SEGMENT_BYTES = 4 * Segment.WORDS
 
 
 def parameter_words(config: Config) -> int:

@@ -1,9 +1,9 @@
-"""Weights and channel parameters, as the weight buffer holds them."""
+"""Weights, channel parameters and activation tables, as the accelerator's buffers hold them."""
 
 import numpy as np
 from numpy.typing import NDArray
 
-from litenpu.commands import ChannelParameters, layout, parameter_words
+from litenpu.commands import ChannelParameters, Record, Segment, layout, parameter_words
 from litenpu.config import Config
 from litenpu.ir.int8_graph import Requantisation
 from litenpu.ir.numbers import Int8
@@ -24,16 +24,35 @@ def parameters(
 ) -> NDArray[np.uint8]:
     """[plane, byte]; `pad` is [plane, byte of the input's vector]."""
     planes = len(pad)
-    words = np.zeros((planes, config.channels, ChannelParameters.WORDS), "<u4")
-    for name, field in layout(ChannelParameters).items():
-        values = (
-            pad if name == "pad" else spread(config, getattr(requantisation, name), slots, planes)
-        )
-        word, offset = divmod(field.offset, 32)
-        words[..., word] |= (values.astype(np.int64) % (1 << field.bits) << offset).astype("<u4")
-    packed = words.view(np.uint8).reshape(planes, -1)
+    names = ("bias", "positive", "negative", "shift", "zero_point")
+    by_channel = {name: getattr(requantisation, name) for name in names}
+    if curve := requantisation.curve:
+        by_channel["curve_shift"], by_channel["low"] = curve.shift, curve.low
+        by_channel["curve_zero_point"] = np.where(curve.low, 0, curve.zero_point)
+    values = {name: spread(config, one, slots, planes) for name, one in by_channel.items()}
+    packed = _records(ChannelParameters, values | {"pad": pad}).view(np.uint8).reshape(planes, -1)
     spare = parameter_words(config) * config.channels**2 - packed.shape[1]
     return np.pad(packed, ((0, 0), (0, spare)))
+
+
+def table(requantisation: Requantisation) -> Int8 | None:
+    """The activation table's bytes, if it is used: a table's entries, or a curve's segments."""
+    if not (curve := requantisation.curve):
+        return requantisation.table
+    values = {name: getattr(curve, name) for name in layout(Segment)}
+    return _records(Segment, values).view(np.int8).ravel()
+
+
+def _records(record: type[Record], values: dict[str, NDArray]) -> NDArray[np.uint32]:
+    """[..., word], from arrays of one shape. The fields that are not given are zero."""
+    shape = next(iter(values.values())).shape
+    words = np.zeros((*shape, record.WORDS), "<u4")
+    for name, one in values.items():
+        field = layout(record)[name]
+        word, low_bit = divmod(field.offset, 32)
+        stored = one.astype(np.int64) % (1 << field.bits)
+        words[..., word] |= (stored << low_bit).astype("<u4")
+    return words
 
 
 def dense(config: Config, weights: Int8) -> Int8:

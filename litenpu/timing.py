@@ -99,9 +99,15 @@ def stages(config: Config) -> dict[str, int]:
         "saturate": 1,
         "scale": 1,
         "round": 1,
+        # The activation.
+        "index": 1,
+        "lookup": 1,
+        "interpolate": 3,
+        # The output scale.
+        "rescale": 2,
+        "offset": 1,
         "clamp": 1,
         # From int8 to the line buffer.
-        "activation": 2,
         "pool": 1,
         "shared_port": SHARED_PORT,
         "write": LINE_BUFFER_WRITE,

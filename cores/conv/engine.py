@@ -7,9 +7,10 @@ from litenpu.config import Config
 from litenpu.cores.buffers.position import new_accesses
 from litenpu.cores.buffers.weight_buffer import WeightBuffer
 from litenpu.cores.control.decoder import Fields
-from litenpu.cores.conv.activation import ActivationTable
+from litenpu.cores.conv.activation import Activation
 from litenpu.cores.conv.drain import Drain
 from litenpu.cores.conv.mac_array import MacArray
+from litenpu.cores.conv.output_scale import OutputScale
 from litenpu.cores.conv.padding import Padding
 from litenpu.cores.conv.parameters import ParameterRing
 from litenpu.cores.conv.pool import Pool
@@ -101,15 +102,19 @@ class Engine(Pipeline):
         )
 
         # From there to the results, in half as many lanes.
+        activation_controls = {
+            "use_table": command.table,
+            "curve": command.curve,
+            "write": table_write,
+        }
         pool_controls = {"valid": drain.pool_valid, "first": drain.pool_first, "paired": paired}
         for lane, result in enumerate(self.results):
             sums = self._sums_by_turn(config, lane)
             values = place(
                 self, Requantiser, config.packed, turn=drain.turn, sums=sums, parameters=parameters
             )
-            values = place(
-                self, ActivationTable, values=values, enable=command.table, write=table_write
-            )
+            values = place(self, Activation, config, values=values, **activation_controls)
+            values = place(self, OutputScale, values=values, parameters=parameters)
             self.drive(result, place(self, Pool, planes, values=values, **pool_controls))
 
     def _sums_by_turn(self, config: Config, lane: int) -> list[list[Signal]]:

@@ -30,6 +30,9 @@ class Parameters(NamedTuple):
     shift: Value
     zero_point: Value
     pad: Value
+    curve_shift: Value
+    curve_zero_point: Value
+    low: Value
 
 
 def new_parameters() -> Parameters:
@@ -50,6 +53,9 @@ def due(config: Config) -> Parameters:
         shift=at.shift - CONTROL_LEAD,
         zero_point=at.round,
         pad=at.padding,
+        curve_shift=at.rescale - CONTROL_LEAD,
+        curve_zero_point=at.offset,
+        low=at.offset,
     )
 
 
@@ -131,8 +137,8 @@ class ParameterRing(Pipeline):
         word_at, needed_at = timing.weight_read(config) + timing.WEIGHT_WORD, due(config)
         if word_at >= min(needed_at):
             raise ValueError("a parameter is needed before the ring holds it")
-        # A plane takes at least two cycles, and a pair fills two slots ahead of its taps.
-        if max(needed_at) - word_at >= 2 * (SLOTS - 2):
+        # A plane takes at least two cycles, a header and a tap, so a slot lasts this long.
+        if max(needed_at) - word_at > 2 * SLOTS:
             raise ValueError("the pipeline holds more planes than the ring: double SLOTS")
 
         newest = Signal(SLOT_BITS)  # The last header's slot, from its second cycle.

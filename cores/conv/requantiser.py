@@ -1,4 +1,4 @@
-"""Bias and requantisation, as `litenpu.ir.int8_graph.Requantisation` defines them."""
+"""Bias and scale: `litenpu.ir.int8_graph.Requantisation`, as far as its wide value u."""
 
 from migen import C, Cat, Mux, Signal
 
@@ -17,12 +17,14 @@ from litenpu.ir.numbers import (
 
 SHIFTED = (ACCUMULATOR_BITS + PRE_SHIFT, True)
 PRODUCT_BITS = SCALED_BITS + MULTIPLIER_BITS
+WIDE_BITS = PRODUCT_BITS - POST_SHIFT
+"""Of the result. The largest product leaves room for the zero point."""
 FINE_BITS = 2
 """The shift is split over two cycles, so that each is a four-way multiplexer: one LUT a bit."""
 
 
 class Requantiser(Pipeline):
-    """Turns one pixel's sums into int8 in every cycle, with a 25×18 multiplier for each channel.
+    """Scales one pixel's sums in every cycle, with a 25×18 multiplier for each channel.
 
     Unless the part's multipliers are that `wide`, it takes two of 18×18.
 
@@ -35,13 +37,13 @@ class Requantiser(Pipeline):
       in   parameters.positive    channels × MULTIPLIER_BITS               at.saturate
       in   parameters.negative    channels × MULTIPLIER_BITS               at.saturate
       in   parameters.zero_point  channels × 8                             at.round
-      out  output                 channels × 8                             after.clamp
+      out  output                 channels × WIDE_BITS                     after.round
     """
 
     def __init__(
         self, wide: bool, turn: Signal, sums: list[list[Signal]], parameters: list[Parameters]
     ) -> None:
-        self.output = signals(len(parameters), (8, True))
+        self.output = signals(len(parameters), (WIDE_BITS, True))
 
         # # #
 
@@ -82,12 +84,8 @@ class Requantiser(Pipeline):
         # round. One adder takes both the half that rounds and the zero point above it.
         half = C(1 << (POST_SHIFT - 1), POST_SHIFT)
         offset = self.wire(Cat(half, parameters.zero_point), (POST_SHIFT + 8, True))
-        rounded = self.register(product + offset, (PRODUCT_BITS + 1, True))
-
-        # clamp
-        whole = self.wire(rounded[POST_SHIFT:])
-        clamped = Mux(fits(whole, 8), whole[:8], extreme(whole[-1], 8))
-        return self.register(clamped, (8, True))
+        rounded = self.register(product + offset, (PRODUCT_BITS, True))
+        return self.wire(rounded[POST_SHIFT:], (WIDE_BITS, True))
 
     def _shift_right(self, value: Signal, steps: Value, step_bits: int) -> Signal:
         most = ((1 << len(steps)) - 1) * step_bits

@@ -29,6 +29,7 @@ def convolve(
         depthwise=one.depthwise and not one.pairs,
         maximum=one.maximum,
         table=one.table is not None,
+        curve=one.curve,
         pool_width=x.pool,
         pool_height=y.pool,
         kernel_width=x.kernel,

@@ -63,7 +63,8 @@ def dense_passes(config: Config, conv: Conv, y: Axis, x: Axis, slots: Slots) -> 
                 in_planes=len(spans[run.start]),
                 weights=packing.dense(config, matrix),
                 parameters=parameters[run.start : run.stop],
-                table=conv.requantisation.table,
+                table=packing.table(conv.requantisation),
+                curve=conv.requantisation.curve is not None,
             )
         )
     return passes
@@ -81,7 +82,8 @@ def image_pass(config: Config, conv: Conv, y: Axis, x: Axis, step: int) -> Pass:
         planes=range(planes),
         weights=image_fold.fold_weights(config, matrix, x, step),
         parameters=packing.parameters(config, conv.requantisation, np.arange(outputs), pads),
-        table=conv.requantisation.table,
+        table=packing.table(conv.requantisation),
+        curve=conv.requantisation.curve is not None,
     )
 
 

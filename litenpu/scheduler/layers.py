@@ -173,6 +173,8 @@ class Pass:
     parameters: NDArray[np.uint8]
     """[plane, byte]"""
     table: Int8 | None = None
+    curve: bool = False
+    """The table's bytes are a curve's segments."""
     pairs: Pairs = Pairs.NONE
     """With `COLUMNS`, `x` steps from pair to pair, and `weights` are still one column's."""
 

@@ -315,7 +315,8 @@ class _Lowering:
             depthwise=True,
             weights=packing.depthwise(config, weights, slots, planes),
             parameters=packing.parameters(config, requantisation, slots, pads),
-            table=requantisation.table,
+            table=packing.table(requantisation),
+            curve=requantisation.curve is not None,
         )
 
     def _layer(

@@ -109,6 +109,7 @@ def test_layers_that_run_together_in_row_batches(bench, rng):
     second = builder.conv(first, 12, groups=12, **window)
     for operator in builder.operators:
         object.__setattr__(operator.requantisation, "table", None)
+        object.__setattr__(operator.requantisation, "curve", None)
     plan = make_schedule(builder.graph(second), bench.config)
     layers = [one.layer for one in plan.decoded() if one.opcode == Opcode.CONV]
     assert layers != sorted(layers) and plan.scratch_bytes == 0

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from litenpu import commands
-from litenpu.commands import ChannelParameters, Command, Convolve, Transfer, layout
+from litenpu.commands import ChannelParameters, Command, Convolve, Segment, Transfer, layout
 from litenpu.config import CONFIGS
 from litenpu.cores.control.command_fetch import INDEX_OFFSET
 
@@ -17,7 +17,7 @@ def describe():
         f"opcode {code.name} {code.value} {unit.name}" for code, unit in commands.UNITS.items()
     ]
     lines += [f"region {region.name} {region.value}" for region in commands.Region]
-    for record in (Transfer, Convolve, ChannelParameters):
+    for record in (Transfer, Convolve, ChannelParameters, Segment):
         lines.append(f"record {record.__name__} {record.WORDS}")
         for field in sorted(layout(record).values(), key=lambda field: field.offset):
             lines.append(f"  {field.name} {field.offset} {field.bits} {field.kind.name}")

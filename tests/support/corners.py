@@ -15,7 +15,7 @@ def builder(*shape):
 
 def plain(net, source, outputs, kernel=(1, 1), size=None, **fields):
     """A convolution without a table, which would keep it from running with its neighbours."""
-    constants = replace(net.requantisation(outputs, 16), table=None)
+    constants = replace(net.requantisation(outputs, 16), table=None, curve=None)
     size = size or net.shapes[source][1:]
     return net.conv(source, outputs, kernel=kernel, size=size, requantisation=constants, **fields)
 

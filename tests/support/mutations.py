@@ -16,6 +16,7 @@ FOLDERS = ("cores", "firmware", "sim", "soc", "targets")
 LAYERS = "tests/cores/test_random.py::test_exact[small-random_layer-350]"
 PAIRS = "tests/cores/test_pairs.py"
 CASES, FAULTS = "tests/cores/test_cases.py", "tests/cores/test_faults.py"
+ACTIVATION = "tests/cores/test_activation.py"
 SCHEDULER = "tests/scheduler/test_schedule.py"
 FORMAL = "tests/cores/formal/test_handshakes.py::test_"
 
@@ -34,6 +35,41 @@ MUTATIONS = [
         "cores/conv/requantiser.py",
         "1 << (POST_SHIFT - 1)",
         "1 << (POST_SHIFT - 2)",
+        LAYERS,
+    ),
+    Mutation(
+        "A curve's last partial product has half its weight",
+        "cores/conv/activation.py",
+        "self._shift_left(partials[5], 1)",
+        "partials[5]",
+        ACTIVATION,
+    ),
+    Mutation(
+        "A table's bytes are taken for a `through` flag",
+        "cores/conv/activation.py",
+        "(is_curve & segment.through)",
+        "segment.through",
+        ACTIVATION,
+    ),
+    Mutation(
+        "The coarse shift's overflow does not saturate",
+        "cores/conv/output_scale.py",
+        "coarse_fits & fine_fits",
+        "fine_fits",
+        ACTIVATION,
+    ),
+    Mutation(
+        "A low channel is rounded",
+        "cores/conv/output_scale.py",
+        "Cat(~parameters.low,",
+        "Cat(1,",
+        ACTIVATION,
+    ),
+    Mutation(
+        "A low channel keeps its zero point",
+        "litenpu/packing.py",
+        "np.where(curve.low, 0, curve.zero_point)",
+        "curve.zero_point",
         LAYERS,
     ),
     Mutation(
@@ -165,9 +201,23 @@ MUTATIONS = [
     Mutation(
         "A map's place is freed a layer early",
         "litenpu/scheduler/residency.py",
-        "resident[term].stop == at + 1",
-        "resident[term].stop <= at + 2",
+        "== layer.period.stop",
+        "<= layer.period.stop + 1",
         SCHEDULER,
+    ),
+    Mutation(
+        "A plane is freed before its last reader",
+        "litenpu/scheduler/residency.py",
+        ".start, period.stop) for plane",
+        ".start, known.get(plane, period).stop) for plane",
+        SCHEDULER,
+    ),
+    Mutation(
+        "A pair's second column reads the first's window",
+        "litenpu/scheduler/pairing.py",
+        "weights[..., shift:, size",
+        "weights[..., :-shift, size",
+        "tests/cores/test_columns.py",
     ),
     Mutation(
         "Lanes may meet in a bank across a row's end",

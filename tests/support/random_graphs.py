@@ -10,9 +10,29 @@ import numpy as np
 from litenpu import Error
 from litenpu.config import Config
 from litenpu.ir import int8_graph as g
+from litenpu.ir.curve import BASE_BITS, OUTPUT_SHIFTS, RISE_BITS, SEGMENTS, Curve
 from litenpu.ir.numbers import POST_SHIFT, PRE_SHIFT, SHIFT_STEP, WEIGHT_LIMIT
 from litenpu.scheduler import make_schedule
 from support.bench import random_values
+
+
+def random_curve(rng, channels):
+    """Its segments need not meet. Most shifts keep the results spread out."""
+
+    def signed(bits):
+        values = rng.integers(-(1 << bits - 1), 1 << bits - 1, SEGMENTS)
+        extremes = rng.choice([-(1 << bits - 1), (1 << bits - 1) - 1], SEGMENTS)
+        return np.where(rng.random(SEGMENTS) < 0.2, extremes, values).astype(np.int32)
+
+    fitting, any_shift = rng.integers(3, 8, channels), rng.choice(OUTPUT_SHIFTS, channels)
+    return Curve(
+        base=signed(BASE_BITS) >> rng.integers(0, 8, SEGMENTS, np.int32),
+        rise=signed(RISE_BITS),
+        through=(rng.random(SEGMENTS) < 0.4).astype(np.uint8),
+        shift=np.where(rng.random(channels) < 0.5, fitting, any_shift).astype(np.int8),
+        zero_point=random_values(rng, channels),
+        low=(rng.random(channels) < 0.25).astype(np.uint8),
+    )
 
 
 class Builder:
@@ -51,9 +71,13 @@ class Builder:
             bias = rng.integers(-(2**31), 2**31, channels) >> rng.integers(0, 24, channels)
         zero_point = self.pick(rng.integers(-60, 60, channels), np.full(channels, -128))
         table = rng.permutation(256).astype(np.int8) if rng.random() < 0.2 else None
+        curve = None
+        if table is not None and table[0] % 2:
+            table, curve = None, random_curve(np.random.default_rng(table.view(np.uint8)), channels)
+            shift = np.maximum(shift - 2, 0)  # So that the values spread over the segments.
         constants = bias, shift, positive, negative, zero_point
         types = np.int32, np.uint8, np.int32, np.int32, np.int8
-        return g.Requantisation(*map(np.ndarray.astype, constants, types), table)
+        return g.Requantisation(*map(np.ndarray.astype, constants, types), table, curve)
 
     def window(self, size, same):
         """The output's size, and the window's kernel, stride, dilation and padding."""
@@ -164,6 +188,7 @@ class Builder:
         gate = self.whole_map(source, shape[0], shape[0])
         within_limit = np.maximum(np.arange(-128, 128), -WEIGHT_LIMIT).astype(np.int8)
         object.__setattr__(self.operators[-1].requantisation, "table", within_limit)
+        object.__setattr__(self.operators[-1].requantisation, "curve", None)
         zero_point = self.pick(np.full(shape[0], -128), self.rng.integers(-127, 128, shape[0]))
         fields = {"zero_point": zero_point.astype(np.int8)}
         fields["requantisation"] = self.requantisation(shape[0], 2)
@@ -274,7 +299,7 @@ class Outlier(Builder):
         side, groups = self.pick((1, 1), (3, channels))
         window = {"kernel": (side, side), "size": size, "padding": (side // 2, side // 2)}
         outputs = self.pick(3, 8, 12) if groups == 1 else channels
-        constants = replace(self.requantisation(outputs, 9), table=None)
+        constants = replace(self.requantisation(outputs, 9), table=None, curve=None)
         return self.conv(source, outputs, groups, requantisation=constants, **window)
 
     def view(self, source):
