@@ -16,7 +16,7 @@ _OF_MAPS = ("Add", "Sub", "Sum", "Mean", "Mul", "Div", "Concat")
 OUTPUT_STEPS = 2
 """Allowed for the rounding of the weights and the result, beyond the effect of the input's."""
 NORMALISED_STEPS = 5
-"""LayerNormalization rounds in seven passes, and a step that all inputs take does not move it."""
+"""LayerNormalization rounds in every pass, and a step that all inputs take does not move it."""
 
 
 def cases():

@@ -17,8 +17,7 @@ class RandomNet(Net):
 
     def grow(self, steps):
         """The outputs of a graph of that many steps, which ends in a layer with weights."""
-        menu = [getattr(self, name) for name in dir(RandomNet) if name.startswith("step_")]
-        for step in [*(self.pick(*menu) for _ in range(steps)), self.step_conv]:
+        for step in [*self.plan(steps), self.step_conv]:
             x = self.pick(*list(self.shapes)[-2:], list(self.shapes)[-1])
             self.note(step(x, *self.shapes[x]))
         *earlier, last = self.shapes
@@ -28,6 +27,10 @@ class RandomNet(Net):
                 self.Flatten(last), self.weights(5, np.prod(self.shapes[last])), transB=1
             )
         return last, *others
+
+    def plan(self, steps):
+        menu = [getattr(self, name) for name in dir(RandomNet) if name.startswith("step_")]
+        return [self.pick(*menu) for _ in range(steps)]
 
     def note(self, tensor):
         graph = onnx.shape_inference.infer_shapes(self.model(tensor), strict_mode=True).graph
