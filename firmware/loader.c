@@ -133,6 +133,7 @@ static bool is_tensor(const struct npu_program *program, const struct npu_tensor
 
 	return end <= buffer_bytes && steps % 4 == 0 && is_text(program, tensor->name) &&
 	       in_tables(program, tensor->scales, tensor->channels, sizeof(float)) &&
+	       in_tables(program, tensor->shifts, tensor->channels, sizeof(float)) &&
 	       in_tables(program, tensor->zero_points, tensor->channels, sizeof(int8_t));
 }
 

@@ -10,7 +10,7 @@ from itertools import accumulate
 import numpy as np
 
 from litenpu.bundle import layout
-from litenpu.bundle.tables import ONE, PIXEL, Tables, head_record
+from litenpu.bundle.tables import LARGEST_ENTRY, ONE, PIXEL, Tables, head_record
 from litenpu.commands import FORMAT_VERSION, Region
 from litenpu.config import ALIGNMENT
 from litenpu.device.backend import Frame
@@ -99,8 +99,8 @@ class Bundle:
 def read_report(program: Program, read: Callable[[int, int], bytes]) -> Frame:
     """The result of the BIOS's `npu_frame`, without tensors. `read(address, size)` reads DRAM.
 
-    Where the firmware found more boxes than its report holds, the frame has none, so that the
-    host decodes them all.
+    Where the firmware found more boxes than its report holds, or one too large for its tables, the
+    frame has none, so that the host decodes them all.
     """
     report = layout.Report.from_buffer_copy(read(REPORT_ADDRESS, ctypes.sizeof(layout.Report)))
     if report.magic != layout.REPORT_MAGIC:
@@ -108,6 +108,7 @@ def read_report(program: Program, read: Callable[[int, int], bytes]) -> Frame:
     if report.error:
         raise Error(f"the firmware says: {report.error.decode()}")
     found = report.detections[: report.count]
+    cut_short = any(max(d.x2 - d.x1, d.y2 - d.y1) >= LARGEST_ENTRY for d in found)
     boxes = tuple(
         Detection(
             d.class_index, d.score / ONE, (d.x1 / PIXEL, d.y1 / PIXEL, d.x2 / PIXEL, d.y2 / PIXEL)
@@ -119,7 +120,7 @@ def read_report(program: Program, read: Callable[[int, int], bytes]) -> Frame:
         outputs={},
         cycles=report.counters.cycles,
         counters={name: getattr(report.counters, name) for name in COUNTERS},
-        detections=boxes if report.decoded and program.head.detects else None,
+        detections=boxes if report.decoded and program.head.detects and not cut_short else None,
         classes=ranks if report.decoded and program.head.kind is HeadKind.CLASSIFIER else None,
         decode_cycles=report.decode_cycles if report.decoded else None,
     )

@@ -99,7 +99,7 @@ Array = _record(
 
 Tensor = _record(
     "Tensor",
-    "A map in the input or output buffer; real = (stored - zero point) * scale.",
+    "A map in the input or output buffer; real = (stored - zero point) * scale + shift.",
     _word("name", "Offset of its text."),
     _word("offset", "From the start of the buffer."),
     _word("channels"),
@@ -111,6 +111,7 @@ Tensor = _record(
     _word("image", "1 if a byte is the stored value + 128."),
     _word("scales", "Offset of a float for each channel."),
     _word("zero_points", "Offset of an int8_t for each channel."),
+    _word("shifts", "Offset of a float for each channel: 0, but for an input far from zero."),
 )
 
 Channel = _record(

@@ -56,6 +56,7 @@ class Tables:
 
     def tensor(self, name: str, tensor: Tensor, place: Placement) -> layout.Record:
         channels, height, width = place.shape
+        shifts = np.zeros(channels) if tensor.offset is None else tensor.offset
         return layout.Tensor(
             name=self.text(name),
             offset=place.offset,
@@ -68,6 +69,7 @@ class Tables:
             image=place.image,
             scales=self.add(tensor.scale.astype("<f4").tobytes()),
             zero_points=self.add(tensor.zero_point.tobytes()),
+            shifts=self.add(shifts.astype("<f4").tobytes()),
         )
 
 

@@ -5,7 +5,7 @@ import sys
 
 from support.user import ROOT
 
-C_LIBRARY = {"memcpy", "memset", "printf", "putchar", "puts", "snprintf"}
+C_LIBRARY = {"memcpy", "memmove", "memset", "printf", "putchar", "puts", "snprintf", "strcmp"}
 
 
 def test_the_library_needs_only_a_c_library(tmp_path):

@@ -81,6 +81,13 @@ def test_more_boxes_than_the_report_holds_are_left_to_the_host(on_host):
     assert printed.endswith(f"There are more than these {MAX_DETECTIONS}.\n")
 
 
+def test_a_box_too_large_for_the_tables_is_left_to_the_host(on_host):
+    program, stored = head_program(HeadKind.YOLOX, np.random.default_rng(0))
+    assert decode(on_host, program, stored)[0].detections
+    program.graph.tensors["box0"].scale[2:] *= 5
+    assert decode(on_host, program, stored)[0].detections is None
+
+
 def test_nothing_passes_a_threshold_of_one(on_host):
     program, stored = head_program(HeadKind.YUNET, np.random.default_rng(0), score_threshold=1.0)
     assert decode(on_host, program, stored)[0].detections == ()

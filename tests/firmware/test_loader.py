@@ -2,6 +2,7 @@
 
 import ctypes
 from collections import Counter
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -109,3 +110,12 @@ def test_bundles_with_good_checksums_and_bad_records_stay_in_bounds(on_host, kin
     outcomes = Counter(error.partition(":")[0] for error in errors(on_host, mutants))
     assert outcomes[""] > 50
     assert outcomes["the program is malformed"] > 50
+
+
+def test_an_application_finds_the_shifts_of_an_input_far_from_zero():
+    program, stored = head_program(HeadKind.NONE, np.random.default_rng(0))
+    tensors, shifts = program.graph.tensors, np.array([101325, 0, -20], np.float32)
+    tensors["input"] = replace(tensors["input"], offset=shifts)
+    memory = memory_with(program, stored)
+    at = layout.Header.from_buffer(memory).input.shifts
+    np.testing.assert_array_equal(np.frombuffer(memory, "<f4", 3, at), shifts)
