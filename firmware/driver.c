@@ -84,6 +84,11 @@ enum npu_status npu_take_turn(void)
 	return NPU_OK;
 }
 
+bool npu_has_turn(void)
+{
+	return nested_turns;
+}
+
 void npu_end_turn(void)
 {
 	if (nested_turns && --nested_turns == 0)

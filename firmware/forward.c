@@ -23,12 +23,13 @@ static enum npu_status widen_window(struct npu_settings *settings, const char *s
 	return NPU_OK;
 }
 
-static enum npu_status prepare(const struct npu_program *program, const void *input, void *output)
+static enum npu_status prepare(const struct npu_program *program, const void *input, void *output,
+			       struct npu_settings *settings)
 {
-	NPU_TRY(npu_check_resident(program)); /* Which also flushes the caches. */
-
 	const struct npu_header *header = &program->header;
-	struct npu_settings settings = {
+
+	NPU_TRY(npu_check_resident(program)); /* Which also flushes the caches. */
+	*settings = (struct npu_settings){
 		.input = input,
 		.output = output,
 		.weights = npu_at(program, header->weights.offset),
@@ -37,10 +38,9 @@ static enum npu_status prepare(const struct npu_program *program, const void *in
 		.window_end = npu_at(program, npu_bytes_needed(header)),
 		.cycle_limit = header->cycle_limit,
 	};
-
-	NPU_TRY(widen_window(&settings, "input", input, header->input_bytes));
-	NPU_TRY(widen_window(&settings, "output", output, header->output_bytes));
-	return npu_configure(&settings);
+	NPU_TRY(widen_window(settings, "input", input, header->input_bytes));
+	NPU_TRY(widen_window(settings, "output", output, header->output_bytes));
+	return npu_configure(settings);
 }
 
 static enum npu_status check_alone(uint32_t wanted)
@@ -50,12 +50,15 @@ static enum npu_status check_alone(uint32_t wanted)
 
 enum npu_status npu_start(const struct npu_program *program, const void *input, void *output)
 {
+	/* A frame that nobody waited for leaves its turn to this one. */
+	bool inherited = started && npu_has_turn();
+	struct npu_settings settings;
+
 	NPU_TRY(npu_take_turn());
 
-	enum npu_status status = prepare(program, input, output);
+	enum npu_status status = prepare(program, input, output, &settings);
 
-	/* A frame that nobody waited for has left its turn to this one. */
-	if (status != NPU_OK || started)
+	if (status != NPU_OK || inherited)
 		npu_end_turn();
 	NPU_TRY(status);
 	npu_start_queue(npu_at(program, program->header.commands.offset),
@@ -89,7 +92,7 @@ enum npu_status npu_step_begin(struct npu_stepper *stepper, const struct npu_pro
 {
 	*stepper = (struct npu_stepper){.state = S_IDLE, .starts = npu_starts()};
 	NPU_TRY(npu_take_turn());
-	NPU_TRY(npu_end_turn_with(prepare(program, input, output)));
+	NPU_TRY(npu_end_turn_with(prepare(program, input, output, &stepper->settings)));
 	stepper->program = program;
 	return NPU_OK;
 }
@@ -121,6 +124,8 @@ static enum npu_status step(struct npu_stepper *stepper)
 	const uint32_t *command = npu_at(program, program->header.commands.offset);
 
 	command += stepper->sent * NPU_COMMAND_WORDS;
+	/* Another frame may have been prepared since the last step. */
+	NPU_TRY(npu_configure(&stepper->settings));
 	npu_start_command(command);
 	stepper->starts = npu_starts();
 	stepper->opcode = field(command, NPU_COMMAND_OPCODE);

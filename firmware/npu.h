@@ -129,6 +129,7 @@ struct npu_stepper {
 	uint32_t sent;
 	struct npu_counters counters;
 	const struct npu_program *program;
+	struct npu_settings settings;
 	uint32_t starts; /* npu_starts() after that command. */
 };
 

@@ -44,6 +44,7 @@ uint32_t npu_starts(void);
  * the same program from its input and output buffers. */
 NPU_MUST_CHECK enum npu_status npu_take_turn(void);
 void npu_end_turn(void);
+bool npu_has_turn(void);
 
 /* For `return npu_end_turn_with(call)`. */
 static inline enum npu_status npu_end_turn_with(enum npu_status status)

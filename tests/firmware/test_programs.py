@@ -85,6 +85,15 @@ def test_the_bios_notices_a_program_that_has_been_overwritten(soc, trusted, caus
     assert "Error" in soc.type("npu_list")
 
 
+def test_the_bioss_steps_outlast_other_settings(soc):
+    loaded, values = Loaded(soc.link(), tiny_program()), noise(tiny_program(), 0)
+    loaded.write_input(values)
+    soc.type("npu_step")
+    soc.link().set("input_base", loaded.bundle.queue_address)
+    assert "S_FINISH" in soc.type("npu_step all")
+    assert_wrote(soc, loaded.program, loaded.bundle.bases[Region.OUTPUT], values)
+
+
 def test_the_bioss_steps_notice_a_hosts_run_between_them(soc):
     other = Sequencer(soc.link(), other_program())
     Loaded(soc.link(), tiny_program())
