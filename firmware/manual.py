@@ -4,7 +4,16 @@ import inspect
 from collections.abc import Iterator
 
 from litenpu import commands
-from litenpu.commands import ChannelParameters, Command, Convolve, Kind, Opcode, Region, Transfer
+from litenpu.commands import (
+    ChannelParameters,
+    Command,
+    Convolve,
+    Kind,
+    Opcode,
+    Region,
+    Segment,
+    Transfer,
+)
 from litenpu.firmware.headers import own_fields
 from litenpu.util.text import markdown
 
@@ -12,7 +21,8 @@ _PURPOSES = {
     Opcode.LOAD_MAP: "Copies vectors from memory to the line buffer.",
     Opcode.LOAD_IMAGE: "The same for an image: each vector gets several neighbouring pixels.",
     Opcode.LOAD_WEIGHTS: "Copies weights and channel parameters to the weight buffer.",
-    Opcode.LOAD_TABLE: f"Copies the {commands.TABLE_BYTES} bytes of the activation table.",
+    Opcode.LOAD_TABLE: f"Copies the {commands.TABLE_BYTES} bytes of the activation table: "
+    "its entries, or a curve's `Segment`s.",
     Opcode.CONV: "Convolves, pools, requantises and activates, within the line buffer.",
     Opcode.STORE: "Copies vectors from the line buffer to memory.",
 }
@@ -57,7 +67,7 @@ def reference() -> str:
     kinds = markdown(["Kind", "Stored"], ([kind.name.lower(), kind.value] for kind in Kind))
     opcodes = markdown(["Opcode", "Name", "Unit", "Fields", "Purpose"], _opcodes())
     lines = [_INTRODUCTION, opcodes, "", _DATA, kinds]
-    for record in (Command, Transfer, Convolve, ChannelParameters):
+    for record in (Command, Transfer, Convolve, ChannelParameters, Segment):
         fields = markdown(["Word", "Bits", "Field", "Kind", "Meaning"], _fields(record))
         lines += ["", f"## {record.__name__}", "", inspect.getdoc(record) or "", "", fields]
     return "\n".join(lines) + "\n"

@@ -25,8 +25,8 @@ Every register is one 32-bit word. Offsets count from `CSR_NPU_BASE`, which a bu
 
 1. Compare `format_version` and the geometry, `pixels` to `beat_vectors` and `clock_ratio`, with the
    program's.
-2. Write the four bases, the window and `cycle_limit`. The window is empty after reset, so nothing
-   can be read or written until it is set.
+2. Write the four bases, `window_start`, `window_end` and `cycle_limit`. That address range is empty
+   after reset, so nothing can be read or written until it is set.
 3. For a queue, write `queue_address` and `queue_length`, then 1 to `control`. For a step, write
    the command words, then 3 to `control`. The settings are captured at this moment.
 4. Wait for the interrupt, or for `status.busy` to fall. Every run ends in the same way, with no
