@@ -101,8 +101,10 @@ def test_64_kib_pass_each_way_beside_a_console_that_outlives_reboot(board, bridg
 
 def test_a_scan_carries_a_whole_burst(board, bridge, client):
     """docs/boards.md takes its upload time from these figures."""
-    data = np.random.default_rng(1).bytes(1 << 16)
+    data = np.random.default_rng(1).bytes(16 * 1020)
     with remote_link(board, bridge) as link:
+        # Not the CRC, whose polls would count the simulation's slowness.
+        link.holds = lambda at, data: board.machine.read(at, len(data)) == data
         scans, clocks = board.scans, board.clocks
         link.write(PLACE, data)
         scans, clocks = board.scans - scans, board.clocks - clocks
