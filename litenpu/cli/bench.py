@@ -53,7 +53,7 @@ def execute(arguments: argparse.Namespace) -> None:
     failures = []
     for network in networks:
         program = compiler.compile(network, None, config, size=arguments.size, timing=True)
-        row = {"network": network} | run(program, arguments)
+        row: dict[str, Any] = {"network": network} | run(program, arguments)
         goal = goals.get(network)
         line = json.dumps(row) if arguments.json else in_words(row, program, clock, goal)
         print(line, flush=True)
