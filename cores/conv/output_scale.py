@@ -3,12 +3,11 @@
 from migen import C, Cat, Mux, Signal
 
 from litenpu.cores.conv.parameters import Parameters
+from litenpu.cores.conv.requantiser import FINE_BITS
 from litenpu.cores.lib.pipeline import Pipeline, extreme, fits, pick, signals
 from litenpu.ir.curve import GUARD_BITS, LOW_BITS, OUTPUT_SHIFTS
 
 DISTANCE_BITS = (len(OUTPUT_SHIFTS) - 1).bit_length()
-FINE_BITS = 2
-"""The shift is split over two cycles, so that each is a four-way multiplexer: one LUT a bit."""
 HALVES_BITS = 10
 """More half steps than fit in these saturate, whatever the zero point."""
 

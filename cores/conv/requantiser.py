@@ -20,7 +20,7 @@ PRODUCT_BITS = SCALED_BITS + MULTIPLIER_BITS
 WIDE_BITS = PRODUCT_BITS - POST_SHIFT
 """Of the result. The largest product leaves room for the zero point."""
 FINE_BITS = 2
-"""The shift is split over two cycles, so that each is a four-way multiplexer: one LUT a bit."""
+"""A shift is split over two cycles, so that each is a four-way multiplexer: one LUT a bit."""
 
 
 class Requantiser(Pipeline):
