@@ -29,6 +29,7 @@ GATEWARE_SOURCES = {
         "commands.py",
         "config.py",
         "device/memory_map.py",
+        "ir/curve.py",
         "ir/numbers.py",
         "registers.py",
         "timing.py",

@@ -130,8 +130,8 @@ def add_backend(parser: argparse.ArgumentParser, choices: Iterable[str] = BACKEN
 
 def add_remote(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("a remote SoC")
-    group.add_argument("--host", help="where litex_server runs (default: this machine)")
-    group.add_argument("--port", type=int, help=f"litex_server's port (default: {PORT})")
+    group.add_argument("--host", help="where the bridge runs (default: this machine)")
+    group.add_argument("--port", type=int, help=f"the bridge's port (default: {PORT})")
     group.add_argument("--csr-csv", help=f"the SoC's register map (default: {CSR_CSV})")
 
 
