@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from litenpu.ir.curve import Curve
 from litenpu.ir.float_graph import Activation, Floats
 from litenpu.ir.functions import Function
 from litenpu.ir.int8_graph import Requantisation
@@ -16,6 +17,7 @@ from litenpu.ir.numbers import (
     Int8,
     Int32,
 )
+from litenpu.quantiser.curves import Segments
 from litenpu.quantiser.encoding import HIGHEST, LOWEST, Doubles, Encoding, covering
 
 INT8 = (LOWEST, HIGHEST)
@@ -27,11 +29,12 @@ FLAT = 0.25
 
 @dataclass(frozen=True, eq=False)
 class Finish:
-    """Sums take `slope`, are rounded to `target`, and then pass through `table`."""
+    """Sums take `slope`, are rounded to `target`, and then pass through `table` or `curve`."""
 
     slope: float | Floats
     target: Encoding
-    table: Int8 | None
+    table: Int8 | None = None
+    curve: Curve | None = None
 
     @property
     def offset(self) -> Doubles:
@@ -49,7 +52,7 @@ class Finish:
         positive, negative = both.clip(-LARGEST_MULTIPLIER, LARGEST_MULTIPLIER).astype(np.int32)
         zero_point = np.full(len(step), self.target.store(0))
         return Requantisation(
-            bias, shift.astype(np.uint8), positive, negative, zero_point, self.table
+            bias, shift.astype(np.uint8), positive, negative, zero_point, self.table, self.curve
         )
 
 
@@ -65,6 +68,11 @@ def clipped(activation: Activation, output: Encoding, floor: int) -> Finish:
     limits = max(low, floor), high
     table = None if limits == INT8 else STORED.clip(*limits).astype(np.int8)
     return Finish(activation.slope, output, table)
+
+
+def curved(activation: Activation, segments: Segments, output: Encoding) -> Finish:
+    argument = Encoding(np.array([segments.step]), np.zeros(1))
+    return Finish(activation.slope, argument, curve=segments.curve(output))
 
 
 def tabulated(activation: Activation, argument: Encoding, output: Encoding, floor: int) -> Finish:

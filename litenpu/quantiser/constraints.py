@@ -9,22 +9,30 @@ from litenpu.errors import Error
 from litenpu.ir.float_graph import Activated, Conv, ConvTranspose, Gate, Network, overhang
 from litenpu.quantiser.activations import INT8, clip_limits
 from litenpu.quantiser.channels import Channels, Partition
+from litenpu.quantiser.curves import Segments
 from litenpu.quantiser.encoding import Doubles, Encoding, covering, widen, zero_for
 from litenpu.quantiser.windows import convolutions
 
 
 def choose_encodings(
-    network: Network, channels: Channels, ranges: Doubles, origins: Doubles
+    network: Network,
+    channels: Channels,
+    ranges: Doubles,
+    origins: Doubles,
+    curves: dict[str, Segments],
 ) -> Encoding:
     """The finest encodings, by channel number, that cover `origins` + `ranges` under these rules.
 
     - A table serves all channels of a layer, so they share their encoding.
+    - The scales of one of the `curves` differ by powers of two.
     - A dense convolution has one stored pad value, so the channels that it pads share their zero
       point, and their scale too unless it pads with zero.
     - A gate serves as weights, so its zero point is 0. The channels that it scales share theirs,
       since the accelerator cannot subtract every mixture of zero points.
     """
     ranges = ranges.copy()
+    for tensor, segments in curves.items():
+        ranges[:, channels[tensor]] = ranges[:, channels[tensor]].clip(*segments.bounds)
     same_scale, same_zero = Partition(channels.count), Partition(channels.count)
     for conv in _padded(network):
         numbers, outside = channels[conv.inputs[0]], conv.outside
@@ -38,7 +46,8 @@ def choose_encodings(
             same_zero.join(channels[operator.inputs[0]])
 
     gates = gate_channels(network, channels)
-    untabled = {op.output: op.activation for op in network.operators if isinstance(op, Activated)}
+    activated = (op for op in network.operators if isinstance(op, Activated))
+    untabled = {op.output: op.activation for op in activated if op.output not in curves}
     while True:  # One layer's table can widen channels of another, whose clip then needs one too.
         low = same_scale.combine(np.minimum, ranges[0])
         high = same_scale.combine(np.maximum, ranges[1])
@@ -53,11 +62,23 @@ def choose_encodings(
             if activation.function or clip_limits(activation, encodings[channels[tensor]]) != INT8
         ]
         if not tabled:
-            return Encoding(encodings.scale, zero - np.rint(origins / encodings.scale))
+            break
         for tensor in tabled:
             del untabled[tensor]
             same_scale.join(channels[tensor])
             same_zero.join(channels[tensor])
+    scale = encodings.scale
+    for tensor, segments in curves.items():
+        scale[channels[tensor]] = segments.scales(scale[channels[tensor]])
+    return Encoding(scale, zero - np.rint(origins / scale))
+
+
+def tied_scales(network: Network, channels: Channels) -> np.ndarray:
+    """Whether a pad value ties each channel number's scale to those of others."""
+    tied = np.zeros(channels.count, bool)
+    for conv in _padded(network):
+        tied[channels[conv.inputs[0]]] |= _has_one_pad_value(conv) and conv.outside.any()
+    return tied
 
 
 def tied_to_zero(network: Network, channels: Channels) -> np.ndarray:

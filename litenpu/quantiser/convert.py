@@ -11,9 +11,11 @@ from litenpu.ir.float_eval import argument_of
 from litenpu.ir.float_graph import Network, per_weight
 from litenpu.ir.int8_graph import Graph, Tensor
 from litenpu.ir.numbers import WEIGHT_LIMIT
-from litenpu.quantiser.activations import Finish, argument_encoding, clipped, tabulated
+from litenpu.quantiser.activations import Finish, argument_encoding, clipped, curved, tabulated
 from litenpu.quantiser.channels import Channels
 from litenpu.quantiser.constraints import choose_encodings, gate_channels
+from litenpu.quantiser.curved import choose_curves
+from litenpu.quantiser.curves import Segments
 from litenpu.quantiser.encoding import HIGHEST, LOWEST, Doubles, Encoding, covering
 from litenpu.quantiser.headroom import expected_ranges
 from litenpu.quantiser.origins import choose_origins
@@ -51,12 +53,13 @@ def quantise(
     channels = Channels(network)
     origins = choose_origins(network, channels, statistics)
     ranges = choose_ranges(network, channels, statistics, head or Head(), origins)
-    encodings = choose_encodings(network, channels, ranges, origins)
+    curves = choose_curves(network, channels, statistics, ranges)
+    encodings = choose_encodings(network, channels, ranges, origins, curves)
     if pixels:
         encodings.scale[channels[network.input]] = pixels.scale
         encodings.zero[channels[network.input]] = pixels.zero
 
-    lowering = _Lowering(network, statistics, channels, encodings)
+    lowering = _Lowering(network, statistics, channels, encodings, curves)
     operators = tuple(new for old in network.operators for new in lowering.lower(old))
     names = [network.input, *(operator.output for operator in network.operators)]
     tensors = {name: lowering.tensor(name, origins[channels[name]]) for name in names}
@@ -70,11 +73,13 @@ class _Lowering:
         statistics: Statistics | None,
         channels: Channels,
         encodings: Encoding,
+        curves: dict[str, Segments],
     ) -> None:
         self.shapes = network.shapes
         self.statistics = statistics
         self.channels = channels
         self.encodings = encodings
+        self.curves = curves
         self.gates = gate_channels(network, channels)
 
     def encoding(self, tensor: str) -> Encoding:
@@ -106,6 +111,8 @@ class _Lowering:
 
     def finish(self, operator: ops.Activated) -> Finish:
         activation, output = operator.activation, self.encoding(operator.output)
+        if segments := self.curves.get(operator.output):
+            return curved(activation, segments, output)
         floor = -WEIGHT_LIMIT if self.gates[self.channels[operator.output]].any() else LOWEST
         if not activation.function:
             return clipped(activation, output, floor)

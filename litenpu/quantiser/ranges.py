@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from litenpu.ir.float_graph import Activated, FixedScale, Network
+from litenpu.ir.float_graph import Activated, Network
 from litenpu.quantiser.channels import Channels, operands
 from litenpu.quantiser.encoding import Doubles, widen
 from litenpu.quantiser.headroom import SIGNS, expected_ranges
@@ -31,7 +31,7 @@ def choose_ranges(
 
     Only what is read counts: a channel that goes through a max-pool need not hold its minimum.
     """
-    prescribed = _prescribed(network.scales, channels)
+    prescribed = prescribed_ranges(network, channels)
     free = np.isinf(prescribed[0])
     ranges = np.zeros((2, channels.count))
     influence = influences(network, channels)
@@ -71,9 +71,9 @@ def sigmoid_scores(head: Head) -> Iterator[tuple[str, slice]]:
             yield scores.tensor, slice(scores.first, scores.first + count)
 
 
-def _prescribed(scales: dict[str, FixedScale], channels: Channels) -> Doubles:
+def prescribed_ranges(network: Network, channels: Channels) -> Doubles:
     """The ranges of a quantised file: a source's own, else those of where its channels go."""
     ranges = np.repeat([[-np.inf], [np.inf]], channels.count, axis=1)
-    for tensor in sorted(scales, key=channels.sources.__contains__):
-        ranges[:, channels[tensor]] = np.vstack(scales[tensor].bounds)
+    for tensor in sorted(network.scales, key=channels.sources.__contains__):
+        ranges[:, channels[tensor]] = np.vstack(network.scales[tensor].bounds)
     return ranges

@@ -6,7 +6,7 @@ import pytest
 from litenpu.errors import Error
 from litenpu.ir import float_graph as ops
 from litenpu.ir.float_graph import RELU, Activation, FixedScale
-from litenpu.ir.functions import ARGUMENT, MISH, SIGMOID, SILU, TANH, Function
+from litenpu.ir.functions import SIGMOID
 from litenpu.ir.numbers import WEIGHT_LIMIT
 from litenpu.ir.reference import convolve, evaluate
 from litenpu.quantiser import calibrate, quantise
@@ -26,26 +26,6 @@ def test_a_slope_is_exact_for_every_input(slope, groups):
     graph = quantise(network, calibrate(network, [(stored - np.float32(100)) * 0.1]))
     assert graph.operators[0].requantisation.table is None
     assert error_in_steps(network, graph, stored) < 0.6
-
-
-@pytest.mark.parametrize(
-    "function", [SIGMOID, TANH, SILU, MISH, Function("HardSwish", (ARGUMENT,))]
-)
-def test_a_function_goes_through_the_table(function):
-    """Half a step of the argument is up to two of the result, where tanh is steepest."""
-    sketch = Sketch((3, 8, 8))
-    weights = np.reshape([0.5, -1, 2], (3, 1, 1, 1))
-    sketch.conv(3, groups=3, weights=weights, activation=Activation(function=function))
-    assert calibrated(sketch.network(), sketch.samples())[1] < 2.5
-
-
-def test_the_table_is_spent_where_the_function_changes():
-    sketch = Sketch((1, 16, 16))
-    sketch.conv(1, weights=[[[[1]]]], activation=Activation(function=SIGMOID))
-    network = sketch.network(scales={"x": FixedScale(0.77, 0)})
-    graph = quantise(network, calibrate(network, [EVERY_BYTE * np.float32(0.77)]))
-    assert len(set(graph.operators[0].requantisation.table)) > 100
-    assert error_in_steps(network, graph, EVERY_BYTE) < 2.5
 
 
 @pytest.mark.parametrize(

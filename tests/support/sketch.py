@@ -4,6 +4,7 @@ from math import prod
 
 import numpy as np
 
+from litenpu.analysis.evaluation.metrics import Noise
 from litenpu.ir import float_graph as ops
 from litenpu.ir.float_eval import Evaluator
 from litenpu.ir.model_io import Interface
@@ -59,6 +60,15 @@ class Sketch:
             macs=sum(conv.weights.size for conv in self.operators) * prod(self.shapes["x"][1:]),
             preprocessing=preprocessing,
         )
+
+    def decibels(self, samples=8):
+        """The SNR of the last result, on other samples than it is calibrated on."""
+        network, noise = self.network(), Noise()
+        graph = quantise(network, calibrate(network, self.samples(samples)))
+        for x in self.samples():
+            found = real(graph, self.last, evaluate(graph, store(graph, x))[self.last])
+            noise.add(Evaluator(network)(x)[self.last], found)
+        return noise.decibels
 
     def samples(self, count=4):
         return list(self.rng.normal(size=(count, *self.shapes["x"])).astype(np.float32))

@@ -1,4 +1,4 @@
-"""Real ResNet-18 and MobileNetV2 as ONNX, from timm's weights on Hugging Face, without PyTorch."""
+"""Real ImageNet classifiers as ONNX, from timm's weights on Hugging Face, without PyTorch."""
 
 import numpy as np
 import onnx
@@ -40,8 +40,49 @@ class _Graph:
     def relu6(self, x):
         return self.node("Clip", x, "zero", "six")
 
-    def model(self, x, classifier):
-        x = self.node("Flatten", self.node("GlobalAveragePool", x))
+    def relu(self, x):
+        return self.node("Relu", x)
+
+    def silu(self, x):
+        return self.node("Mul", x, self.sigmoid(x))
+
+    def sigmoid(self, x):
+        return self.node("Sigmoid", x)
+
+    def hard_swish(self, x):
+        return self.node("HardSwish", x)
+
+    def hard_sigmoid(self, x):
+        return self.node("HardSigmoid", x, alpha=1 / 6)
+
+    def pointwise(self, x, conv):
+        return self.node("Conv", x, f"{conv}.weight", f"{conv}.bias")
+
+    def excite(self, x, block, activation, gate):
+        """Squeeze and excitation, if the block has it."""
+        if f"{block}.se.conv_reduce.weight" not in self.weights:
+            return x
+        squeezed = self.pointwise(self.node("GlobalAveragePool", x), f"{block}.se.conv_reduce")
+        factor = gate(self.pointwise(activation(squeezed), f"{block}.se.conv_expand"))
+        return self.node("Mul", x, factor)
+
+    def inverted_residuals(self, x, stages, *excitation):
+        """Each stage is its depth, its first stride and its activation."""
+        for stage, (depth, stride, act) in enumerate(stages):
+            for index in range(depth):
+                block, skip = f"blocks.{stage}.{index}", x
+                norms = (f"{block}.bn{n}" for n in (1, 2, 3))
+                if stage:
+                    x = act(self.conv(x, f"{block}.conv_pw", next(norms)))
+                x = act(self.conv(x, f"{block}.conv_dw", next(norms), 1 if index else stride, True))
+                x = self.excite(x, block, *excitation) if excitation else x
+                x = self.conv(x, f"{block}.conv_pwl" if stage else f"{block}.conv_pw", next(norms))
+                if index:
+                    x = self.node("Add", x, skip)
+        return x
+
+    def model(self, x, classifier, pooled=False):
+        x = self.node("Flatten", x if pooled else self.node("GlobalAveragePool", x))
         x = self.node("Gemm", x, f"{classifier}.weight", f"{classifier}.bias", transB=1)
         used = {name for node in self.nodes for name in node.input}
         graph = make_graph(
@@ -56,29 +97,39 @@ class _Graph:
 
 def resnet18():
     net = _Graph("timm/resnet18.a1_in1k")
-    x = net.node("Relu", net.conv("image", "conv1", "bn1", 2))
+    x = net.relu(net.conv("image", "conv1", "bn1", 2))
     x = net.node("MaxPool", x, kernel_shape=[3, 3], strides=[2, 2], pads=[1] * 4)
     for stage, index in np.ndindex(4, 2):
         block, stride = f"layer{stage + 1}.{index}", 2 if stage and not index else 1
         skip = x
         if stride == 2:
             skip = net.conv(x, f"{block}.downsample.0", f"{block}.downsample.1", stride)
-        x = net.node("Relu", net.conv(x, f"{block}.conv1", f"{block}.bn1", stride))
-        x = net.node("Relu", net.node("Add", net.conv(x, f"{block}.conv2", f"{block}.bn2"), skip))
+        x = net.relu(net.conv(x, f"{block}.conv1", f"{block}.bn1", stride))
+        x = net.relu(net.node("Add", net.conv(x, f"{block}.conv2", f"{block}.bn2"), skip))
     return net.model(x, "fc")
 
 
 def mobilenetv2():
     net = _Graph("timm/mobilenetv2_100.ra_in1k")
     x = net.relu6(net.conv("image", "conv_stem", "bn1", 2))
-    x = net.relu6(net.conv(x, "blocks.0.0.conv_dw", "blocks.0.0.bn1", depthwise=True))
-    x = net.conv(x, "blocks.0.0.conv_pw", "blocks.0.0.bn2")
-    for stage, (depth, stride) in enumerate(((2, 2), (3, 2), (4, 2), (3, 1), (3, 2), (1, 1)), 1):
-        for index in range(depth):
-            block, skip = f"blocks.{stage}.{index}", x
-            x = net.relu6(net.conv(x, f"{block}.conv_pw", f"{block}.bn1"))
-            x = net.conv(x, f"{block}.conv_dw", f"{block}.bn2", 1 if index else stride, True)
-            x = net.conv(net.relu6(x), f"{block}.conv_pwl", f"{block}.bn3")
-            if index:
-                x = net.node("Add", x, skip)
+    stages = (1, 1), (2, 2), (3, 2), (4, 2), (3, 1), (3, 2), (1, 1)
+    x = net.inverted_residuals(x, [(*stage, net.relu6) for stage in stages])
     return net.model(net.relu6(net.conv(x, "conv_head", "bn2")), "classifier")
+
+
+def mobilenetv3_small():
+    net = _Graph("timm/mobilenetv3_small_100.lamb_in1k")
+    relu, swish = net.relu, net.hard_swish
+    x = swish(net.conv("image", "conv_stem", "bn1", 2))
+    stages = (1, 2, relu), (2, 2, relu), (3, 2, swish), (2, 1, swish), (3, 2, swish)
+    x = net.inverted_residuals(x, stages, relu, net.hard_sigmoid)
+    x = net.node("GlobalAveragePool", swish(net.conv(x, "blocks.5.0.conv", "blocks.5.0.bn1")))
+    return net.model(swish(net.pointwise(x, "conv_head")), "classifier", pooled=True)
+
+
+def efficientnet_b0():
+    net = _Graph("timm/efficientnet_b0.ra_in1k")
+    x = net.silu(net.conv("image", "conv_stem", "bn1", 2))
+    stages = (1, 1), (2, 2), (2, 2), (3, 2), (3, 1), (4, 2), (1, 1)
+    x = net.inverted_residuals(x, [(*stage, net.silu) for stage in stages], net.silu, net.sigmoid)
+    return net.model(net.silu(net.conv(x, "conv_head", "bn2")), "classifier")
