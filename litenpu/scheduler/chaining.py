@@ -79,4 +79,6 @@ class Chainer:
             return None
         for member in reversed(layer.chain):
             producer = replace(member, producer=producer)
-        return producer
+        # A chain's sums cannot be split, so it must fit even if both its ends go to memory.
+        least = Tiler(self.config, producer, resident=()).smallest.size
+        return producer if least <= largest_workspace(self.config) else None

@@ -90,7 +90,7 @@ class LayerEmitter:
         planes = [one.planes] if len(heights) == 1 else batches(one.planes, 1)
         rows = batches(box.rows, MAX_GROUPS // len(box.columns))
         pieces = (one.within(Box(*block, box.columns)) for block in product(planes, rows))
-        runs = (pairing.runs(self.config, p, self.layer.pitches) for p in filter(None, pieces))
+        runs = (pairing.runs(self.config, self.layer, piece) for piece in filter(None, pieces))
         return list(chain.from_iterable(runs))
 
     def _split(self, one: Pass, target: Buffer, split: Split) -> None:

@@ -14,7 +14,7 @@ from litenpu.config import Config
 from litenpu.ir.limits import MAX_STEP
 from litenpu.ir.numbers import Int8
 from litenpu.scheduler import cost, lanes
-from litenpu.scheduler.layers import Pairs, Pass
+from litenpu.scheduler.layers import Layer, Pairs, Pass
 
 
 def together(config: Config, one: Pass) -> int:
@@ -37,39 +37,50 @@ def _has_room(config: Config, plane_bytes: int) -> bool:
     return 4 * plane_bytes <= config.weight_bytes
 
 
-def runs(config: Config, one: Pass, pitches: tuple[int, int]) -> list[Pass]:
+def runs(config: Config, layer: Layer, one: Pass) -> list[Pass]:
     """A pass as commands: one for its pairs of planes, and one for the planes that are left."""
     count = len(one.planes) // 2 * 2 if together(config, one) == 2 else 0
     found = [replace(one.of_planes(one.planes[:count]), pairs=Pairs.PLANES)] if count else []
     if count < len(one.planes):
         rest = one.of_planes(one.planes[count:]) if count else one
-        found.append(_columns_if_faster(config, rest, pitches))
+        paired = _in_column_pairs(config, rest)
+        found.append(paired if paired and _pays(config, layer, rest, paired) else rest)
     return found
 
 
-def demand(config: Config, run: Pass, pitches: tuple[int, int]) -> cost.Demand:
-    groups = lanes.arrange(config, run, *pitches).groups
+def demand(config: Config, layer: Layer, run: Pass) -> cost.Demand:
+    groups = lanes.arrange(config, run, *layer.pitches).groups
     return cost.convolution(config, run.taps, run.pool, groups, run.steps, bool(run.pairs))
 
 
-def _columns_if_faster(config: Config, one: Pass, pitches: tuple[int, int]) -> Pass:
+def _in_column_pairs(config: Config, one: Pass) -> Pass | None:
     x = one.x
     shift, misaligned = divmod(x.stride, x.dilation)
-    if config.clock_ratio == 1 or one.maximum or misaligned or shift >= x.kernel:
-        return one
-    if x.size % 2 or 2 * x.stride > MAX_STEP:
-        return one
+    shares_taps = not misaligned and shift < x.kernel
+    if config.clock_ratio == 1 or one.maximum or x.size % 2 or not shares_taps:
+        return None
     wide = replace(
         x, size=x.size // 2, kernel=x.kernel + shift, stride=2 * x.stride, step=2 * x.step
     )
     paired = replace(one, x=wide, pairs=Pairs.COLUMNS)
-    words = one.weights.shape[1] * paired.taps
-    half_bytes = len(one.planes) * (words * config.channels**2 + one.parameters[0].size)
-    if paired.taps < PAIR_TAPS or not _has_room(config, 2 * half_bytes):
-        return one
-    loading = cost.transfer(config, Opcode.LOAD_WEIGHTS, 2 * half_bytes // config.beat_bytes)
-    saved = demand(config, one, pitches).cycles - demand(config, paired, pitches).cycles
-    return paired if saved > loading.memory else one
+    room = _has_room(config, len(one.planes) * _widened_bytes(config, paired))
+    return paired if paired.taps >= PAIR_TAPS and wide.stride <= MAX_STEP and room else None
+
+
+def _widened_bytes(config: Config, paired: Pass) -> int:
+    """For each plane."""
+    words = paired.weights.shape[1] * paired.taps
+    return 2 * (words * config.channels**2 + paired.parameters[0].size)
+
+
+def _pays(config: Config, layer: Layer, single: Pass, paired: Pass) -> bool:
+    """Whether column pairs save more cycles than their weights take to load."""
+    size = len(paired.planes) * _widened_bytes(config, paired)
+    loading = cost.transfer(config, Opcode.LOAD_WEIGHTS, size // config.beat_bytes).memory
+    planes, rows, _ = map(len, layer.whole)
+    if _has_room(config, planes * _widened_bytes(config, paired)):
+        loading *= len(paired.y.cover) / rows  # They stay for all the row batches.
+    return demand(config, layer, single).cycles - demand(config, layer, paired).cycles > loading
 
 
 def contents(config: Config, run: Pass) -> tuple[NDArray[np.uint8], Int8]:

@@ -102,6 +102,10 @@ class Tiler:
         planes = min(self._planes_per_batch(), planes)
         return self._doubled(self._tiling(planes, rows, width))
 
+    @property
+    def smallest(self) -> Tiling:
+        return self._tiling(1, 1, min(len(self.layer.whole.columns), self.config.beat_vectors))
+
     def choose(self, workspace: int) -> Tiling | None:
         """The fastest tiling of whole sums; narrower than the map only if it must be."""
         widths = _halvings(len(self.layer.whole.columns), self.config.beat_vectors)
@@ -214,8 +218,8 @@ class Tiler:
                 # A pass with some of the layer's planes is in that share of the batches.
                 share = planes / len(box.planes) * len(whole.planes) / len(layer.target.range)
                 if one := whole.within(box):
-                    for run in pairing.runs(config, one, layer.pitches):
-                        total += pairing.demand(config, run, layer.pitches) * (count * share)
+                    for run in pairing.runs(config, layer, one):
+                        total += pairing.demand(config, layer, run) * (count * share)
         return total
 
     def _transfers(self, owner: Map, stage: Stage) -> Demand:

@@ -127,6 +127,47 @@ def test_a_sum_replaces_a_term_that_is_needed_no_more():
     assert make_schedule(net.graph(same(net, total, 16)), FULL).scratch_bytes == 0
 
 
+def test_a_concatenations_last_member_takes_no_room_until_it_is_made():
+    net = builder(16, 160, 160)  # Four planes of this size fit on chip, and five do not.
+    first = same(net, "input", 32)
+    branch = same(net, same(net, first, 16), 16)
+    joined = net.add_operator(Concat, [first, net.add(branch, branch)], (48, 160, 160))
+    plan = make_schedule(net.graph(net.max_pool(joined, (2, 2), (80, 80), stride=(2, 2))), FULL)
+    assert plan.scratch_bytes == 0
+
+
+def test_layers_with_different_tables_are_chained_to_keep_a_map_out_of_memory():
+    net, last = builder(16, 160, 160), "input"
+    for outputs in (48, 48, 16):
+        constants = replace(
+            net.requantisation(outputs, 16), table=np.int8(net.rng.permutation(256))
+        )
+        last = net.conv(last, outputs, kernel=(1, 1), size=(160, 160), requantisation=constants)
+    assert make_schedule(net.graph(last), FULL).scratch_bytes == 0
+
+
+def test_the_map_that_is_cheapest_to_move_goes_to_memory():
+    """An idle small map, not the large one that is in the way."""
+    net = builder(16, 100, 100)
+    idle = same(net, "input", 16)
+    large = same(net, same(net, idle, 80), 96)
+    joined = net.add_operator(Concat, [large, same(net, large, 16)], (112, 100, 100))
+    plan = make_schedule(net.graph(net.add(same(net, joined, 16), idle)), FULL)
+    assert plan.scratch_bytes <= 16 * 100 * 100
+
+
+@pytest.mark.parametrize(
+    ("kernel", "stride", "kernels"),
+    [(5, 1, [(1, 5), (5, 1)]), (3, 1, [(3, 3)]), (5, 2, [(5, 5)]), (13, 2, [(1, 13), (13, 1)])],
+)
+def test_a_large_pool_takes_its_rows_then_its_columns(kernel, stride, kernels):
+    net = builder(16, 20, 20)
+    window = {"stride": (stride, stride), "padding": (kernel // 2, kernel // 2)}
+    pooled = net.max_pool(same(net, "input", 16), (kernel, kernel), (20 // stride,) * 2, **window)
+    plan = make_schedule(net.graph(same(net, pooled, 16)), FULL)
+    assert [(c.kernel_height, c.kernel_width) for c in convolutions(plan) if c.maximum] == kernels
+
+
 def test_windows_whose_coordinates_would_wrap_round_are_refused():
     net = builder(8, 9, 2)
     output = net.conv("input", 8, kernel=(3, 1), size=(9, 2), dilation=(65535, 1))
