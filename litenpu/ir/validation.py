@@ -50,6 +50,10 @@ def _check_graph(graph: Graph) -> None:
         _check_array(tensor.scale, np.float32, tensor.shape[:1], f"the scales of {name!r}")
         _check_array(tensor.zero_point, np.int8, tensor.shape[:1], f"the zero points of {name!r}")
         _require(((tensor.scale > 0) & np.isfinite(tensor.scale)).all(), f"{name!r} has no scale")
+        if tensor.offset is not None:
+            _check_array(tensor.offset, np.float32, tensor.shape[:1], f"the offsets of {name!r}")
+            _require(np.isfinite(tensor.offset).all(), f"the offsets of {name!r} are not finite")
+            _require(name not in graph.outputs, f"the output {name!r} has offsets")
     _require(graph.input in graph.tensors, f"there is no tensor {graph.input!r}")
     written: set[str] = set()
     for operator in graph.operators:

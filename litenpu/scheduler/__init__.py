@@ -7,7 +7,6 @@ from litenpu.commands import Command, Region, encode
 from litenpu.config import ALIGNMENT, Config
 from litenpu.errors import Error
 from litenpu.ir.int8_graph import Graph
-from litenpu.ir.limits import MAX_REACH, MAX_SIDE  # noqa: F401
 from litenpu.scheduler import cost, hazards, limits, planning, rewrites
 from litenpu.scheduler.emission import emit, resident_buffer
 from litenpu.scheduler.layers import hull
@@ -55,9 +54,6 @@ def make_schedule(graph: Graph, config: Config, keep: Iterable[str] = ()) -> Sch
         layers=names,
         estimated_cycles=cost.estimate(config, stream.commands),
     )
-
-
-schedule = make_schedule
 
 
 def _place_outputs(graph: Graph, plan: Plan, transfers: Transfers) -> dict[str, Placement]:
