@@ -35,8 +35,8 @@ PLANE_OVERHEAD = 20
 """Memory changes its bank or row for each plane of a transfer."""
 FETCH_CYCLES = 26
 """For which fetching a command holds up the loads."""
-LAST_STORE = 0.75
-"""The share of a layer's last store that counts, since the next layer often starts beside it."""
+LAST_STORE_HIDDEN = 0.25
+"""The share of a layer's last store that is taken to run beside the next layer."""
 FIRST_FETCH = 41
 EARLY_FETCHES = slice(4, 32)
 """The commands that are fetched in between the first loads' beats."""
@@ -143,11 +143,11 @@ def batched(
     if tables.cycles:
         # The array waits for each table, and no load gets past one: they hide behind `own` alone.
         stalls += tables.cycles + _stalls(own, loads.demand) * loads.double_buffered
-    tail = stores.exposed * (LAST_STORE if stores.double_buffered else 1)
-    array = total.cycles + stalls + loads.exposed + tail
+    array = total.cycles + stalls + loads.exposed + stores.exposed
     memory = loads.demand.cycles + stores.demand.cycles + weights.memory
     port = total.port + loads.demand.port + stores.demand.port
-    return max(array, memory + total.cycles / stores.batches, port)
+    hidden = LAST_STORE_HIDDEN * stores.demand.cycles / stores.batches
+    return max(array, memory + total.cycles / stores.batches, port) - hidden
 
 
 def _stalls(convolutions: Demand, transfers: Demand) -> float:
