@@ -124,4 +124,14 @@ def test_layer_norm_of_pixels_that_differ_widely(faintest, tmp_path):
     strengths = np.geomspace(0.1, 1, 70, dtype=np.float32).reshape(7, 10)
     strengths[0, 0] = faintest
     samples = [sample * strengths for sample in net.samples()]
+    assert snr_on_accelerator(net, tmp_path, samples) > 19
+
+
+def test_layer_norm_of_channels_that_differ_widely(tmp_path):
+    """One pixel of one channel dwarfs all the rest, as in trained ConvNeXts."""
+    net = Net(1, 48, 7, 10)
+    net.LayerNormalization(net.Transpose("x", perm=LAST), np.ones(48))
+    samples = net.samples()
+    for sample in samples:
+        sample[0, 5, 3, 3] = 150
     assert snr_on_accelerator(net, tmp_path, samples) > 15
