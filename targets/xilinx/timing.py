@@ -4,6 +4,7 @@
 clock the only input, and deletes the registers of the others.
 """
 
+import json
 import re
 from collections import Counter
 from dataclasses import dataclass
@@ -13,6 +14,7 @@ from typing import Any
 from litenpu.errors import Error
 from litenpu.targets.xilinx import yosys
 from litenpu.targets.xilinx.yosys import ACCELERATOR
+from litenpu.util.files import write_atomically
 from litenpu.util.progress import step
 
 ACCELERATOR_NETLIST = "accelerator.il"
@@ -50,7 +52,8 @@ tee -q -o dsp_timing.txt sta
 """
 
 # Yosys's usual mapper counts levels of LUTs and not their delays. The accelerator's short stages
-# bear that, but the deep logic of LiteDRAM and of the CPU is mapped for delay, by ABC9.
+# bear that, but the deep logic of LiteDRAM and of the CPU is mapped for delay, by ABC9. That
+# cannot see the long setup time of a reset pin, so resets become logic.
 _SYSTEM = f"""\
 read_rtlil {SOC_NETLIST}
 read_verilog -lib -specify -overwrite +/xilinx/cells_sim.v +/xilinx/cells_xtra.v
@@ -67,10 +70,18 @@ opt_clean
 delete t:$_*DFF* t:FD* t:SRL* %u %u w:edge %co1 %d
 opt_clean
 cd
+dffunmap -srst-only
 synth_xilinx -abc9 -run map_ffs:finalize
 cd {{top}}
 select -set timed t:{_GATES.replace(",", " t:")} t:FD* t:SRL* t:RAM* t:DSP*
 delete c:* @timed %d
+sta
+json -o system.json
+"""
+
+_SYSTEM_AGAIN = """\
+read_json system.json
+read_verilog -lib -specify +/xilinx/cells_sim.v
 tee -q -o system_timing.txt sta
 """
 
@@ -93,8 +104,12 @@ def measure(folder: Path, top: str, dsp_clock: bool) -> Timing:
         yosys.run(_ACCELERATOR + _DSPS * dsp_clock, folder / "timing.ys", folder)
         fan_out, busiest_net = _busiest(yosys.modules(folder / "timed.json")[ACCELERATOR])
     with step("Timing the system"):
-        yosys.run(_SYSTEM.replace("{top}", top), folder / "system_timing.ys", folder)
-    for large in (ACCELERATOR_NETLIST, SOC_NETLIST, "timed.json"):
+        yosys.run(_SYSTEM.replace("{top}", top), folder / "system_mapping.ys", folder)
+        system = yosys.modules(folder / "system.json")[top]
+        _order_lut_inputs(system)
+        write_atomically(folder / "system.json", json.dumps({"modules": {top: system}}))
+        yosys.run(_SYSTEM_AGAIN, folder / "system_timing.ys", folder)
+    for large in (ACCELERATOR_NETLIST, SOC_NETLIST, "timed.json", "system.json"):
         (folder / large).unlink()
     return Timing(
         logic_delay_ns=_delay(folder / "timing.txt"),
@@ -103,6 +118,27 @@ def measure(folder: Path, top: str, dsp_clock: bool) -> Timing:
         dsp_delay_ns=_delay(folder / "dsp_timing.txt") if dsp_clock else None,
         system_delay_ns=_delay(folder / "system_timing.txt"),
     )
+
+
+def _order_lut_inputs(module: Any) -> None:
+    """Gives each LUT's latest input its fastest pin, the highest, as a router does.
+
+    ABC9 counts on that, and leaves it undone. The result serves only for timing, since the LUTs'
+    contents stay as they are. The first arrival times go, or `sta` would start from them.
+    """
+    arrivals = {
+        bit: int(arrival)
+        for wire in module["netnames"].values()
+        for bit, arrival in zip(
+            wire["bits"], wire["attributes"].pop("sta_arrival", "").split(), strict=False
+        )
+    }
+    for cell in module["cells"].values():
+        if cell["type"].startswith("LUT"):
+            nets = cell["connections"]
+            pins = sorted(nets.keys() - {"O"})
+            by_arrival = sorted((nets[pin] for pin in pins), key=lambda n: arrivals.get(n[0], -1))
+            nets.update(zip(pins, by_arrival, strict=True))
 
 
 def _delay(path: Path) -> float:
