@@ -1,6 +1,6 @@
-"""Writes the exports beside it, with random weights: `python make.py torch` or `… keras`.
+"""Writes the exports beside it, untrained: `python make.py torch`, `composed` or `keras`.
 
-They were made with PyTorch 2.13, and with Keras 3.16 and tf2onnx 1.17.
+They were made with PyTorch 2.13 and 2.14, and with Keras 3.16 and tf2onnx 1.17.
 """
 
 import sys
@@ -42,6 +42,33 @@ def with_torch():
     return "torchscript", "dynamo"
 
 
+def composed():
+    import torch
+    from torch import nn
+    from torch.nn import functional
+
+    class Net(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.stem = nn.Conv2d(3, 32, 3, 2, 1, padding_mode="reflect")
+            self.norm = nn.LayerNorm(32)
+            self.gate = nn.Conv2d(8, 1, 3, padding=1, padding_mode="replicate")
+            self.last = nn.Conv2d(8, 4, 1)
+
+        def forward(self, image):
+            x = self.norm(self.stem(image).permute(0, 2, 3, 1)).permute(0, 3, 1, 2)
+            x = functional.pixel_shuffle(x, 2)
+            x = x * self.gate(x).sigmoid()
+            x = functional.interpolate(x, scale_factor=2, mode="bilinear", align_corners=True)
+            return functional.interpolate(self.last(x), image.shape[2:], mode="bilinear")
+
+    torch.manual_seed(0)
+    net, x = Net().eval(), (torch.rand(1, 3, 16, 12),)
+    torch.onnx.export(net, x, HERE / "composed-torchscript.onnx", dynamo=False, opset_version=11)
+    torch.onnx.export(net, x, HERE / "composed-dynamo.onnx", dynamo=True, external_data=False)
+    return "composed-torchscript", "composed-dynamo"
+
+
 def with_keras():
     import keras
     import tensorflow as tf
@@ -63,7 +90,8 @@ def with_keras():
 
 
 if __name__ == "__main__":
-    for name in {"torch": with_torch, "keras": with_keras}[sys.argv[1]]():
+    makers = {"torch": with_torch, "composed": composed, "keras": with_keras}
+    for name in makers[sys.argv[1]]():
         model = onnx.load(HERE / f"{name}.onnx")
         for node in model.graph.node:  # These hold paths of the machine that made the file.
             node.doc_string = ""
