@@ -1,5 +1,6 @@
 """`make figures`, on a copy of the manual."""
 
+import json
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 
@@ -10,6 +11,8 @@ from figures import __main__ as command
 from figures import boards, chart, pages, record, speed
 from figures.record import ROOT, Job
 from litenpu.analysis.benchmarks import GOALS, Goal
+from litenpu.targets.lattice import trellis
+from litenpu.util.files import write_atomically
 from support.socs import SMALL
 
 RESNET = "bench:xc7z100:resnet18"
@@ -104,6 +107,30 @@ def test_the_digest_sees_logic_and_strings_but_no_comments_or_memory_contents(tm
     assert digest('// Date: now\nassign a = /* why\n */ b;\n\nx #("u//v")', rom="ff") == plain
     assert digest('assign a = c; x #("u//v")') != plain
     assert digest('assign a = b; x #("u//w")') != plain
+
+
+def test_the_targets_reports_reach_the_page(root, monkeypatch):
+    report = {
+        "fmax": {
+            "a": {"constraint": 50, "achieved": 51.26},
+            "b": {"constraint": 75, "achieved": 80},
+        },
+        "utilization": {kind: {"used": 1234, "available": 5678} for kind in trellis.RESOURCES},
+    }
+    fit = record.load(root)["fit:xc7z045"] | {"lut": 109_300, "system_delay_ns": 4.321}
+
+    def target(name, folder, *more):
+        write_atomically(folder / "gateware/top.v", name)
+        write_atomically(folder / "gateware" / trellis.REPORT_FILE, json.dumps(report))
+        write_atomically(folder / "fit.json", json.dumps(fit))
+
+    monkeypatch.setattr(boards, "_run_target", target)
+    monkeypatch.setattr(boards, "ROOT", root)
+    command.run(command.select(["fit", "ulx3s:bitstream"]), root)
+    page = (root / "docs/fit.md").read_text()
+    for text in ("109,300 (50.0%)", "4.32 ns", "| 1,234 | 5,678 |", "| 51.3 MHz | 50 MHz |"):
+        assert text in page
+    boards.check(record.load(root))
 
 
 def test_the_check_names_the_fits_of_other_gateware(monkeypatch):
