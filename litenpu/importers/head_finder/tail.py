@@ -8,6 +8,7 @@ import onnx
 from numpy.typing import NDArray
 
 from litenpu.errors import Error
+from litenpu.importers.onnx.rounding import LEFT_OF_ROUNDING
 from litenpu.ir import ort
 from litenpu.ir.float_graph import Floats
 from litenpu.ir.model import Model
@@ -23,11 +24,10 @@ SELECTIONS = {
     *("Greater", "GreaterOrEqual", "Less", "LessOrEqual"),
 }
 """Operators that choose among cells or classes. Ahead of them, every cell still has its values."""
-_ROUNDING = ("QuantizeLinear", "DequantizeLinear")
 
 
 class Tail:
-    """The host's nodes up to their first selection, without the rounding of a quantised file.
+    """The host's nodes up to their first selection, without the ranges of a quantised file.
 
     Its result is one flat array: each tensor that leaves those nodes, in turn.
     """
@@ -37,9 +37,8 @@ class Tail:
         self._shapes = {tensor: model.network.shapes[tensor] for tensor in model.network.outputs}
         self._rng = np.random.default_rng(0)
         parsed = onnx.load_model_from_string(model.interface.tail)
-        kinds = {node.op_type for node in parsed.graph.node}
-        self.selections = kinds & SELECTIONS
-        self.is_quantised = not kinds.isdisjoint(_ROUNDING)
+        self.selections = {node.op_type for node in parsed.graph.node} & SELECTIONS
+        self.is_quantised = any(n.doc_string == LEFT_OF_ROUNDING for n in parsed.graph.node)
         ports = {port.name for port in self._ports}
         ends = _simplify(parsed.graph, ports) + [n for n in model.interface.outputs if n in ports]
         self._ends = list(dict.fromkeys(ends))
@@ -94,7 +93,7 @@ def _flat(tensors: Iterable[NDArray]) -> Floats:
 
 
 def _simplify(graph: onnx.GraphProto, ports: set[str]) -> list[str]:
-    """Drop the selections and what follows them, and the rounding. Return the loose ends."""
+    """Drop the selections and what follows them, and the ranges. Return the loose ends."""
     variable = set(ports)
     chosen: set[str] = set()
     kept, ends = [], []
@@ -106,7 +105,8 @@ def _simplify(graph: onnx.GraphProto, ports: set[str]) -> list[str]:
             chosen.update(filter(None, node.output))
             ends += [name for name in node.input if name in variable]
             continue
-        if node.op_type in _ROUNDING:
+        # Noise would leave a range. A QuantizeLinear is left only where an output is integers.
+        if node.doc_string == LEFT_OF_ROUNDING or node.op_type == "QuantizeLinear":
             node = onnx.helper.make_node("Identity", node.input[:1], node.output)
         variable.update(filter(None, node.output))
         kept.append(node)

@@ -4,7 +4,9 @@ import ast
 from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
 import onnx
+from numpy.typing import ArrayLike
 
 from litenpu.ir.numbers import Pair
 from litenpu.vision.heads import HeadKind
@@ -24,6 +26,8 @@ _PIXEL_RANGES = {
     "normalized_1_1": Preprocessing(mean=(127.5,), scale=(1 / 127.5,)),
 }
 """The image metadata of ONNX itself, whose keys and values ignore case."""
+_PIXEL_STEPS = (1, 1 / 255, 2 / 255)
+"""Of pixels that become 0 to 255, 0 to 1, or −1 to 1."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -51,6 +55,11 @@ def read_metadata(model: onnx.ModelProto) -> Metadata:
     )
 
 
+def is_pixel_step(step: ArrayLike) -> bool:
+    """Whether an input of bytes with this quantisation step is a photo's pixels."""
+    return any(np.allclose(step, usual, rtol=0.01) for usual in _PIXEL_STEPS)
+
+
 def _standard(entries: dict[str, str]) -> Preprocessing | None:
     order = _PIXEL_FORMATS.get(entries.get("image.bitmappixelformat", "").lower())
     values = _PIXEL_RANGES.get(entries.get("image.nominalpixelrange", "").lower())
@@ -70,8 +79,10 @@ def _literal(entries: dict[str, str], key: str) -> Any:
 
 
 def _labels(names: Any) -> tuple[str, ...]:
-    if isinstance(names, dict) and names.keys() == set(range(len(names))):
-        names = [names[index] for index in range(len(names))]
+    if isinstance(names, dict):
+        numbered = {str(key): name for key, name in names.items()}  # JSON's keys are text.
+        keys = list(map(str, range(len(names))))
+        names = [numbered[key] for key in keys] if numbered.keys() == set(keys) else None
     return tuple(map(str, names)) if isinstance(names, list) else ()
 
 

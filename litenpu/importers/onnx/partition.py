@@ -5,14 +5,16 @@ there until a node that is better on the host, or cannot be lowered.
 """
 
 import numpy as np
-import onnx
 
 from litenpu.errors import Error, about
 from litenpu.importers.builder import Builder
 from litenpu.importers.onnx import views
 from litenpu.importers.onnx.context import Lowering, Step
 from litenpu.importers.onnx.operators import RULES
+from litenpu.importers.onnx.operators.quantised import as_bytes
+from litenpu.importers.onnx.quantised_forms import ROUTING
 from litenpu.importers.onnx.resolved import Graph, Node
+from litenpu.importers.onnx.rounding import LEFT_OF_ROUNDING, intended, unrounded
 from litenpu.importers.onnx.rules import FIRST_OUTPUT, FLOAT, Trailing
 from litenpu.importers.onnx.views import View
 from litenpu.ir import ort
@@ -47,17 +49,19 @@ def partition(graph: Graph, source: Port) -> tuple[Network, Interface]:
     if not ports:
         raise Error("no output depends on the input")
     network = builder.finish(port.tensor for port in ports)
-    names = tuple(f"{node.name} ({node.kind})" for node in tail)
+    tail = unrounded(graph, tail)
+    names = tuple(f"{n.name} ({n.kind})" for n in tail if n.proto.doc_string != LEFT_OF_ROUNDING)
     model = _tail_model(graph, tail, [port.name for port in ports])
     return network, Interface(source, tuple(ports), tuple(graph.outputs), model, names)
 
 
 def _has_weights(graph: Graph, node: Node) -> bool:
-    constants = [graph.constants[name] for name in node.inputs if name in graph.constants]
+    constants = [name for name in node.inputs if name in graph.constants]
     if node.kind not in _LAYERS and not (node.kind in _PRODUCTS and constants):
         return False
     # A detector's expected index under a softmax is spelled as a layer, but is not learnt.
-    counts = len(constants) == 1 and np.array_equal(constants[0].ravel(), range(constants[0].size))
+    values = [intended(graph, name).ravel() for name in constants if graph.constants[name].any()]
+    counts = len(values) == 1 and np.array_equal(values[0], np.arange(values[0].size))
     return not (counts and any(n.kind == "Softmax" for n in graph.ancestors(node.inputs)))
 
 
@@ -84,9 +88,16 @@ def _lower(lowering: Lowering, node: Node) -> None:
             "the accelerator has no such operator; the host takes only those after all weights"
         )
     rule = RULES[node.kind]
-    FLOAT.check(rule.integers or all(map(graph.is_float, graph.variables(node))))
-    result = rule.lower(Step(lowering, node))
+    step, variables = Step(lowering, node), graph.variables(node)
+    if moves_bytes := not (rule.integers or all(map(graph.is_float, variables))):
+        # Those of the model's input. Any of a QuantizeLinear have been respelled.
+        quantised = any(lowering.views[name].quantisation for name in variables)
+        FLOAT.check(node.kind in ROUTING and not quantised)
+        lowering.views.update({x: as_bytes(step, lowering.views[x], x) for x in variables})
+    result = rule.lower(step)
     results = [result] if isinstance(result, View) else result
+    if moves_bytes:
+        results = [as_bytes(step, view, variables[0]) for view in results]
     FIRST_OUTPUT.check(not any(graph.readers[name] for name in node.outputs[len(results) :]))
     lowering.views.update(zip(node.outputs, results, strict=False))
 
@@ -147,12 +158,7 @@ def _tail_model(graph: Graph, nodes: list[Node], ports: list[str]) -> bytes:
     outputs = [name for name in graph.outputs if name not in ports]
     if not outputs:
         return b""
-    read = dict.fromkeys([*(name for node in nodes for name in node.inputs), *outputs])
-    inputs = [
-        onnx.helper.make_value_info(name, graph.types[name]) for name in ports if name in read
-    ]
-    constants = [name for name in read if name in graph.constants]
-    model = graph.model(nodes, inputs, outputs, constants).SerializeToString()
+    model = graph.part(nodes, ports, outputs).SerializeToString()
     with well_formed("ONNX Runtime cannot run the nodes left to the host"):
         ort.confined_session(model)
     return model

@@ -1,7 +1,7 @@
 """An ONNX graph with its constants computed and its shapes inferred, for one input shape."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from graphlib import CycleError, TopologicalSorter
@@ -10,10 +10,12 @@ from typing import Any
 
 import numpy as np
 import onnx
+from numpy.typing import ArrayLike
 from onnx import helper, numpy_helper
 
 from litenpu.errors import Error, about
 from litenpu.importers import limits
+from litenpu.importers.onnx.quantised_forms import respell
 from litenpu.ir import ort
 from litenpu.ir.ort import well_formed
 
@@ -54,7 +56,14 @@ class Node:
 
 
 class Graph:
-    def __init__(self, model: onnx.ModelProto, input_shape: Dims) -> None:
+    """`fill` adds the nodes of a model in another format, of which `model` has only the ends."""
+
+    def __init__(
+        self,
+        model: onnx.ModelProto,
+        input_shape: Dims,
+        fill: Callable[["Graph"], None] | None = None,
+    ) -> None:
         self.opset = model.opset_import[0].version
         self.input = model.graph.input[0].name
         self.outputs = list(dict.fromkeys(value.name for value in model.graph.output))
@@ -68,15 +77,58 @@ class Graph:
         }
         self.nodes: list[Node] = []
         """Those that lead from the input to the outputs, in an order in which they can run."""
-        self._computed = self._values = 0
-        self._resolve(model.graph)
-        self.producers = {name: node for node in self.nodes for name in node.outputs}
-        needed = self.ancestors(self.outputs)
-        self.nodes = [node for node in self.nodes if node in needed]
+        self.producers: dict[str, Node] = {}
         self.readers: dict[str, list[Node]] = defaultdict(list)
+        self._computed = self._values = self._names = 0
+        if fill:
+            fill(self)
+        else:
+            self._resolve(model.graph)
+        self.substitute({})
+
+    def substitute(self, changes: Mapping[Node, Node]) -> None:
+        """Puts nodes in the place of others with the same outputs, and drops what nothing reads."""
+        self.producers.update((name, node) for node in changes.values() for name in node.outputs)
+        needed = self.ancestors(self.outputs)
+        self.nodes = [node for old in self.nodes if (node := changes.get(old, old)) in needed]
+        self.readers.clear()
         for node in self.nodes:
             for name in node.inputs:
                 self.readers[name].append(node)
+
+    def add(
+        self,
+        kind: str,
+        *operands: str | ArrayLike,
+        name: str,
+        outputs: Sequence[str] = (),
+        **attributes: Any,
+    ) -> str:
+        """Appends a node and gives its first output. Operands that are no names are constants."""
+        inputs = [x if isinstance(x, str) else self.constant(name, x) for x in operands]
+        outputs = outputs or [self.new_name(name)]
+        self._visit(Node(helper.make_node(kind, inputs, outputs, name, **attributes)))
+        return outputs[0]
+
+    def new_name(self, stem: str) -> str:
+        self._names += 1
+        return f"{stem}#{self._names}"
+
+    def constant(self, stem: str, value: ArrayLike) -> str:
+        name, array = self.new_name(stem), np.asarray(value)
+        self._define(name, array.astype(np.float32) if array.dtype == float else array)
+        return name
+
+    def dequantised(
+        self, stem: str, integers: np.ndarray, scale: ArrayLike, zero_point: ArrayLike, axis: int
+    ) -> str:
+        """A constant of real values, with one scale and zero point or several along `axis`."""
+        self._count_computed(integers.size)
+        scale, zero_point = (_along(axis, integers.ndim, x) for x in (scale, zero_point))
+        steps = np.broadcast_to(scale, integers.shape)
+        name = self.constant(stem, (integers.astype(np.float32) - zero_point) * steps)
+        self.steps[name] = steps
+        return name
 
     def shape(self, name: str) -> Dims | None:
         """None if it depends on the input's values."""
@@ -84,6 +136,9 @@ class Graph:
         if tensor.HasField("shape") and all(d.HasField("dim_value") for d in tensor.shape.dim):
             return tuple(d.dim_value for d in tensor.shape.dim)
         return None
+
+    def dtype(self, name: str) -> np.dtype:
+        return helper.tensor_dtype_to_np_dtype(self.types[name].tensor_type.elem_type)
 
     def is_float(self, name: str) -> bool:
         return self.types[name].tensor_type.elem_type == onnx.TensorProto.FLOAT
@@ -113,6 +168,12 @@ class Graph:
         ]
         model = self.model([node], inputs, node.outputs)
         return ort.session(model).run(None, {k: np.array(x, order="C") for k, x in feeds.items()})
+
+    def part(self, nodes: list[Node], sources: list[str], outputs: list[str]) -> onnx.ModelProto:
+        """A model of `nodes` and their constants, whose inputs are the `sources` that it reads."""
+        read = dict.fromkeys([*(name for node in nodes for name in node.inputs), *outputs])
+        inputs = [helper.make_value_info(x, self.types[x]) for x in sources if x in read]
+        return self.model(nodes, inputs, outputs, (x for x in read if x in self.constants))
 
     def model(
         self,
@@ -153,6 +214,8 @@ class Graph:
         for name in node.outputs:
             if name in self.types:
                 raise Error(f"its output {name!r} is defined twice")
+        if respell(self, node):
+            return
         if node.proto.domain or not onnx.defs.has(node.kind, self.opset):
             raise Error(f"this is no standard operator of opset {self.opset}")
         if node.kind == "If" and not self.variables(node):
@@ -165,6 +228,7 @@ class Graph:
             self._infer(node)
             if not self._fold(node):
                 self.nodes.append(node)
+                self.producers.update(dict.fromkeys(node.outputs, node))
 
     def _inline_branch(self, node: Node) -> None:
         chosen = "then_branch" if self.constants[node.inputs[0]].item() else "else_branch"
@@ -204,8 +268,7 @@ class Graph:
             )
             return True
         if node.kind == "CastLike" and node.inputs[0] in self.constants:
-            element = self.types[node.inputs[1]].tensor_type.elem_type
-            value = self.constants[node.inputs[0]].astype(helper.tensor_dtype_to_np_dtype(element))
+            value = self.constants[node.inputs[0]].astype(self.dtype(node.inputs[1]))
             self._define(node.outputs[0], value)
             return True
         if self.variables(node):
@@ -214,23 +277,32 @@ class Graph:
             size = self.shape(name)
             # Where inference cannot tell, as for NonZero, small inputs give a small result.
             bound = prod(max(self.constants[x].size, 1) for x in node.inputs)
-            self._computed += bound if size is None else prod(size)
-        limits.check("values in computed constants", self._computed, 2 * limits.WEIGHTS)
+            self._count_computed(bound if size is None else prod(size))
         for name, value in zip(node.outputs, self.run(node, {}), strict=True):
             self._define(name, value)
         self._note_steps(node)
         return True
 
+    def _count_computed(self, values: int) -> None:
+        self._computed += values
+        limits.check("values in computed constants", self._computed, 2 * limits.WEIGHTS)
+
     def _note_steps(self, node: Node) -> None:
         if node.kind == "DequantizeLinear" and not node.attributes.get("block_size"):
             values, step = self.constants[node.outputs[0]], self.constants[node.inputs[1]]
-            shape = [1] * values.ndim
-            if step.size > 1:
-                shape[node.attributes.get("axis", 1)] = -1
-            self.steps[node.outputs[0]] = np.broadcast_to(step.reshape(shape), values.shape)
+            step = _along(node.attributes.get("axis", 1), values.ndim, step)
+            self.steps[node.outputs[0]] = np.broadcast_to(step, values.shape)
         elif node.kind == "Transpose" and node.inputs[0] in self.steps:
             steps = self.steps[node.inputs[0]]
             self.steps[node.outputs[0]] = steps.transpose(node.attributes.get("perm"))
+
+
+def _along(axis: int, rank: int, values: ArrayLike) -> np.ndarray:
+    """One value or several, shaped to broadcast along `axis`."""
+    array, shape = np.asarray(values, np.float32), [1] * rank
+    if array.size > 1:
+        shape[axis] = -1
+    return array.reshape(shape)
 
 
 def _sorted(graph: onnx.GraphProto) -> list[Node]:

@@ -41,9 +41,13 @@ def dequantise(step: Step) -> View:
         PAIRED.check(view.quantisation == (scale, zero_point))
         return View(view.tensor, view.index)
     offset = _offset(step, step.node.inputs[0])
-    integers = _stored(step, view, FixedScale(1.0, -offset))
-    real = step.pointwise(integers, scale, -zero_point * scale)
+    real = step.pointwise(as_bytes(step, view, step.node.inputs[0]), scale, -zero_point * scale)
     return _stored(step, real, FixedScale(scale, zero_point - offset))
+
+
+def as_bytes(step: Step, view: View, tensor: str) -> View:
+    """A map of integers of the type of `tensor`, stored so that it loses none."""
+    return _stored(step, view, FixedScale(1.0, -_offset(step, tensor)))
 
 
 def _parameters(step: Step) -> tuple[float, int]:
