@@ -261,6 +261,27 @@ class Builder:
         weights, bias = _each(1, shape), _each(0, shape)
         return self._add(ops.Product, name, [first, second], shape, weights=weights, bias=bias)
 
+    def matrix_product(
+        self, name: str, source: str, matrix: str, heads: int, over_pixels: bool
+    ) -> str:
+        """For each head, sums over the channels of both maps, or over the pixels of `matrix`."""
+        channels, *size = self.shapes[source]
+        terms, pixels = channels // heads, prod(self.shapes[matrix][1:])
+        limits.check("keys or channels in a head", max(terms, pixels), limits.SIDE)
+        shape = self.shapes[matrix][0] if over_pixels else heads * pixels, size[0], size[1]
+        fields = {"weights": _each(1, shape), "bias": _each(0, shape), "over_pixels": over_pixels}
+        output = self._in_heads(ops.MatrixProduct, name, [source, matrix], shape, heads, **fields)
+        self._macs[output] = terms * prod(shape)
+        return output
+
+    def softmax(self, name: str, source: str, heads: int) -> str:
+        return self._in_heads(ops.Softmax, name, [source], self.shapes[source], heads)
+
+    def channel_max(self, name: str, source: str, groups: int) -> str:
+        shape = groups, *self.shapes[source][1:]
+        output = self._in_heads(ops.ChannelMax, name, [source], shape, groups, bias=_each(0, shape))
+        return self._within(source, output)
+
     def concat(self, name: str, sources: Sequence[str]) -> str:
         shapes = [self.shapes[source] for source in sources]
         if len({shape[1:] for shape in shapes}) > 1:
@@ -322,6 +343,20 @@ class Builder:
         layer = name.partition("#")[0]
         self.producers[output] = kind(name=layer, inputs=tuple(inputs), output=output, **fields)
         return output
+
+    def _in_heads(
+        self,
+        kind: type[ops.Operator],
+        name: str,
+        inputs: Sequence[str],
+        shape: Shape,
+        heads: int,
+        **fields: Any,
+    ) -> str:
+        limits.check("heads or groups of channels", heads, limits.HEADS)
+        for operand in inputs:
+            self._within(operand, operand)
+        return self._add(kind, name, inputs, shape, groups=heads, **fields)
 
     def _filter(
         self,

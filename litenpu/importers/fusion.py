@@ -67,7 +67,7 @@ class _Folder:
             merged = self._absorb(producer, copy)
         elif isinstance(producer, ops.MaxPool | ops.Upsample):
             merged = self._lift_over(producer, copy)
-        elif isinstance(producer, ops.AveragePool) and self._only_quantises(copy):
+        elif isinstance(producer, ops.AveragePool | ops.Softmax) and self._only_quantises(copy):
             merged = producer
         return merged and replace(merged, output=copy.output)
 
@@ -253,6 +253,8 @@ def _rescaled(
     """The operator that gives activation(scale × its sums + offset)."""
     operator = replace(operator, bias=operator.bias * scale + offset, activation=activation)
     if isinstance(operator, ops.Add | ops.Product):
+        return replace(operator, weights=operator.weights * scale)
+    if isinstance(operator, ops.MatrixProduct) and (scale > 0).all():
         return replace(operator, weights=operator.weights * scale)
     if not isinstance(operator, ops.Filter):
         return operator if (scale == 1).all() else None

@@ -23,6 +23,8 @@ POOL_TAPS = 2**32
 FUNCTION_DEPTH = 64
 """Longer chains of element-wise operators are spread over several tables."""
 STEP = MAX_STEP
+HEADS = 64
+"""Of attention, a softmax or a maximum over channels. Each takes layers of its own."""
 
 
 def check(what: str, count: int, limit: int) -> None:

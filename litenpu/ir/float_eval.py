@@ -81,6 +81,13 @@ class _Export:
     def per_channel(self, value: ArrayLike) -> str:
         return self.constant(np.reshape(value, (-1, 1, 1)))
 
+    def reshape(self, value: str, *shape: int) -> str:
+        return self.node("Reshape", value, self.constant(shape, np.int64))
+
+    def grouped(self, tensor: str, groups: int) -> str:
+        """As [group, channel, pixel]."""
+        return self.reshape(tensor, groups, self.shapes[tensor][0] // groups, -1)
+
     def pad(self, value: str, pads: list[int], fill: float = 0.0) -> str:
         """Pads or crops by (top, left, bottom, right)."""
         for part in (np.maximum(pads, 0), np.minimum(pads, 0)):
@@ -195,6 +202,27 @@ class _Export:
         value = self.node("Mul", *product.inputs)
         value = self.node("Mul", value, self.per_channel(product.weights))
         return self.node("Add", value, self.per_channel(product.bias))
+
+    @compute.register
+    def _matrix_product(self, product: ops.MatrixProduct) -> str:
+        source, matrix = (self.grouped(name, product.groups) for name in product.inputs)
+        if not product.over_pixels:
+            matrix = self.node("Transpose", matrix, perm=(0, 2, 1))
+        value = self.reshape(self.node("MatMul", matrix, source), 1, *self.shapes[product.output])
+        value = self.node("Mul", value, self.per_channel(product.weights))
+        return self.node("Add", value, self.per_channel(product.bias))
+
+    @compute.register
+    def _softmax(self, softmax: ops.Softmax) -> str:
+        value = self.node("Softmax", self.grouped(softmax.inputs[0], softmax.groups), axis=1)
+        return self.reshape(value, 1, *self.shapes[softmax.output])
+
+    @compute.register
+    def _channel_max(self, largest: ops.ChannelMax) -> str:
+        grouped = self.grouped(largest.inputs[0], largest.groups)
+        value = self.node("ReduceMax", grouped, self.constant([1], np.int64))
+        value = self.reshape(value, 1, *self.shapes[largest.output])
+        return self.node("Add", value, self.per_channel(largest.bias))
 
     @compute.register
     def _resample(self, resample: ops.Resample) -> str:

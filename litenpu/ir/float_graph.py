@@ -160,6 +160,36 @@ class Product(Activated):
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
+class MatrixProduct(Activated):
+    """A 1×1 convolution of inputs[0] whose weights are the map inputs[1]. Within each group,
+
+        sum[n] = weights[n] × Σ inputs[0][c] × inputs[1][c, n]   over the channels c
+        sum[c] = weights[c] × Σ inputs[0][n] × inputs[1][c, n]   over the pixels n, if `over_pixels`
+
+    `litenpu.quantiser.expansion` readies it, `Softmax` and `ChannelMax` for the accelerator.
+    """
+
+    weights: Floats
+    """Positive."""
+    over_pixels: bool
+    groups: int = 1
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Softmax(Operator):
+    """Over the channels of each group, at each pixel."""
+
+    groups: int = 1
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class ChannelMax(Activated):
+    """sum[g] is the largest of the channels of group g."""
+
+    groups: int = 1
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
 class Resample(Activated):
     """sum[c] is input[c] with `taps[0]` applied to its rows and `taps[1]` to its columns."""
 

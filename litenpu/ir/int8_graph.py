@@ -139,6 +139,27 @@ class Gate(Operator):
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
+class MatrixProduct(Operator):
+    """A 1×1 convolution of inputs[0] whose weights are a map: w = max(inputs[1], −WEIGHT_LIMIT).
+
+        sum[n] = Σ inputs[0][c] × w[c, n]           over the channels c
+        sum[c] = Σ inputs[0][n] × w[c, n]           over the pixels n, if `over_pixels`
+
+    `n` counts the pixels of `w` row by row. No zero point is subtracted from either map.
+    """
+
+    over_pixels: bool
+    requantisation: Requantisation
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class ChannelMax(Operator):
+    """sum[0, y, x] is the largest stored value of the pixel (y, x)."""
+
+    requantisation: Requantisation
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
 class Concat(Operator):
     """The inputs' channels in turn, stored values unchanged."""
 

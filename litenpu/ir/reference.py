@@ -9,17 +9,28 @@ from numpy.typing import NDArray
 
 from litenpu.ir.int8_graph import (
     Add,
+    ChannelMax,
     Concat,
     Conv,
     Gate,
     Gather,
     Graph,
+    MatrixProduct,
     MaxPool,
     Operator,
     Requantisation,
     Upsample,
 )
-from litenpu.ir.numbers import POST_SHIFT, PRE_SHIFT, SCALED_BITS, SHIFT_STEP, Int8, Int32, Pair
+from litenpu.ir.numbers import (
+    POST_SHIFT,
+    PRE_SHIFT,
+    SCALED_BITS,
+    SHIFT_STEP,
+    WEIGHT_LIMIT,
+    Int8,
+    Int32,
+    Pair,
+)
 
 EXACT_TERMS = 1024
 """Any sum of this many int8 products is at most 2^24, so float32 holds it exactly."""
@@ -59,6 +70,15 @@ def apply(operator: Operator, inputs: list[Int8], size: Pair) -> Int8:
         case Gate():
             centred = x.astype(np.int32) - operator.zero_point[:, None, None]
             return requantise(centred * inputs[1][:, :1, :1], operator.requantisation)
+        case MatrixProduct():
+            matrix = np.maximum(inputs[1], -WEIGHT_LIMIT).reshape(len(inputs[1]), -1)
+            weights = matrix if operator.over_pixels else matrix.T
+            sums = _multiply(weights, x.reshape(len(x), -1)).reshape(-1, *size)
+            return requantise(sums, operator.requantisation)
+        case ChannelMax():
+            return requantise(
+                x.max(axis=0, keepdims=True).astype(np.int32), operator.requantisation
+            )
         case Concat():
             return np.concatenate(inputs)
         case Gather():
@@ -72,12 +92,17 @@ def apply(operator: Operator, inputs: list[Int8], size: Pair) -> Int8:
 def convolve(conv: Conv, x: Int8, size: Pair) -> Int32:
     """A convolution's sums, before its bias."""
     outputs, _, height, width = conv.weights.shape
-    weights = conv.weights.reshape(conv.groups, outputs // conv.groups, -1).astype(np.float32)
+    weights = conv.weights.reshape(conv.groups, outputs // conv.groups, -1)
     terms = weights.shape[2]
     taps = _windows(x, conv, (height, width), size, conv.pad_value).reshape(conv.groups, terms, -1)
-    chunks = (slice(start, start + EXACT_TERMS) for start in range(0, terms, EXACT_TERMS))
-    sums = ((weights[..., k] @ taps[:, k].astype(np.float32)).astype(np.int32) for k in chunks)
-    return reduce(np.add, sums).reshape(outputs, *size)
+    return _multiply(weights, taps).reshape(outputs, *size)
+
+
+def _multiply(weights: Int8, taps: Int8) -> Int32:
+    """weights @ taps"""
+    chunks = (slice(at, at + EXACT_TERMS) for at in range(0, weights.shape[-1], EXACT_TERMS))
+    sums = (weights[..., k].astype(np.float32) @ taps[..., k, :].astype(np.float32) for k in chunks)
+    return reduce(np.add, (one.astype(np.int32) for one in sums))
 
 
 def requantise(sums: Int32, constants: Requantisation) -> Int8:

@@ -71,10 +71,11 @@ def _check_graph(graph: Graph) -> None:
 
 def _check_operator(operator: ops.Operator, graph: Graph) -> None:
     shapes = [graph.tensors[name].shape for name in operator.inputs]
-    count = {ops.Add: 2, ops.Gate: 2, ops.Concat: max(1, len(shapes))}.get(type(operator), 1)
+    has_two = isinstance(operator, ops.Add | ops.Gate | ops.MatrixProduct)
+    count = max(1, len(shapes)) if isinstance(operator, ops.Concat) else 1 + has_two
     _require(len(shapes) == count, f"it has {len(shapes)} inputs, not {count}")
     first, output = shapes[0], graph.tensors[operator.output].shape
-    if isinstance(operator, ops.Conv | ops.Add | ops.Gate):
+    if isinstance(operator, ops.Conv | ops.Add | ops.Gate | ops.MatrixProduct | ops.ChannelMax):
         _check_requantisation(operator.requantisation, output[0])
     fits = True
     match operator:
@@ -89,6 +90,13 @@ def _check_operator(operator: ops.Operator, graph: Graph) -> None:
         case ops.Gate():
             _check_array(operator.zero_point, np.int8, output[:1], "zero points")
             fits = first == output and shapes[1] == (output[0], 1, 1)
+        case ops.MatrixProduct():
+            channels, pixels = shapes[1][0], math.prod(shapes[1][1:])
+            _check_range(pixels, 1, MAX_SIDE, "the pixels of its weights")
+            sides = (pixels, channels) if operator.over_pixels else (channels, pixels)
+            fits = (first[0], output[0]) == sides and first[1:] == output[1:]
+        case ops.ChannelMax():
+            fits = output == (1, *first[1:])
         case ops.Concat():
             same_size = all(shape[1:] == output[1:] for shape in shapes)
             fits = same_size and sum(shape[0] for shape in shapes) == output[0]

@@ -18,10 +18,12 @@ DTYPES = ("|i1", "|u1", "<i4", "<f4")
 LARGEST = float(np.finfo(np.float32).max)
 OPERATORS: dict[str, type[int8_graph.Operator]] = {
     "Add": int8_graph.Add,
+    "ChannelMax": int8_graph.ChannelMax,
     "Concat": int8_graph.Concat,
     "Conv": int8_graph.Conv,
     "Gate": int8_graph.Gate,
     "Gather": int8_graph.Gather,
+    "MatrixProduct": int8_graph.MatrixProduct,
     "MaxPool": int8_graph.MaxPool,
     "Upsample": int8_graph.Upsample,
 }

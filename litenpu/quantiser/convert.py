@@ -106,6 +106,10 @@ class _Lowering:
             yield self.add(operator)
         elif isinstance(operator, ops.Gate):
             yield self.gate(operator)
+        elif isinstance(operator, ops.MatrixProduct):
+            yield self.matrix_product(operator)
+        elif isinstance(operator, ops.ChannelMax):
+            yield self.channel_max(operator)
         else:
             yield ROUTES[type(operator)](**vars(operator))
 
@@ -165,14 +169,48 @@ class _Lowering:
 
     def gate(self, gate: ops.Gate) -> int8_graph.Gate:
         source, factor = map(self.encoding, gate.inputs)
-        step = source.scale * factor.scale
-        bias = np.rint(gate.bias / step)
-        if not (np.abs(bias) < SUM_LIMIT).all():
-            raise Error(f"{gate.name}: the bias is so far above the product that it could overflow")
         return int8_graph.Gate(
             name=gate.name,
             inputs=gate.inputs,
             output=gate.output,
             zero_point=source.store(0),
-            requantisation=self.finish(gate).requantisation(bias.astype(np.int32), step),
+            requantisation=self.unweighted(gate, source.scale * factor.scale),
         )
+
+    def matrix_product(self, product: ops.MatrixProduct) -> int8_graph.MatrixProduct:
+        source, matrix = map(self.sole_encoding, product.inputs)
+        assert not (source.zero or matrix.zero)
+        return int8_graph.MatrixProduct(
+            name=product.name,
+            inputs=product.inputs,
+            output=product.output,
+            over_pixels=product.over_pixels,
+            requantisation=self.unweighted(product, product.weights * source.scale * matrix.scale),
+        )
+
+    def channel_max(self, largest: ops.ChannelMax) -> int8_graph.ChannelMax:
+        source = self.sole_encoding(largest.inputs[0])
+        return int8_graph.ChannelMax(
+            name=largest.name,
+            inputs=largest.inputs,
+            output=largest.output,
+            requantisation=self.unweighted(largest, source.scale, source.zero),
+        )
+
+    def sole_encoding(self, tensor: str) -> Encoding:
+        """That of all channels of a map that `expand` has evened out."""
+        encoding = self.encoding(tensor)
+        assert not (np.ptp(encoding.scale) or np.ptp(encoding.zero))
+        return encoding[:1]
+
+    def unweighted(
+        self, operator: ops.Activated, step: Doubles, zero: Doubles | float = 0.0
+    ) -> int8_graph.Requantisation:
+        """For an operator without weights to round: real = (sum − zero) × step + bias."""
+        finish = self.finish(operator)
+        bias = np.rint((operator.bias + finish.offset) / step - zero)
+        if not (np.abs(bias) < SUM_LIMIT).all():
+            raise Error(
+                f"{operator.name}: the bias is so far above the product that it could overflow"
+            )
+        return finish.requantisation(bias.astype(np.int32), step)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from litenpu.ir.float_graph import ROUTING, Add, Filter, Network
+from litenpu.ir.float_graph import ROUTING, Add, Filter, MatrixProduct, Network
 from litenpu.quantiser.channels import Channels
 from litenpu.quantiser.encoding import Doubles
 
@@ -25,6 +25,9 @@ def influences(network: Network, channels: Channels) -> Doubles:
             before = np.einsum("goiyx,goiyx,go->gi", grouped, grouped, after).reshape(1, -1)
         elif isinstance(operator, Add):
             before = np.square(operator.weights, dtype=np.float64) * after
+        elif isinstance(operator, MatrixProduct):
+            after = np.square(operator.weights, dtype=np.float64) * after
+            before = np.full((2, 1), after.mean())
         else:
             before = np.tile(after, (len(operator.inputs), 1))
         for tensor, share in zip(operator.inputs, before, strict=True):

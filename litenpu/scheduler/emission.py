@@ -154,10 +154,18 @@ class LayerEmitter:
         if gate:
             # Parameters loaded long ago could be overwritten by the gate that goes with them.
             transfers.forget_weights()
-            held = transfers.weights(one.parameters.tobytes())
-            gated = transfers.gate(gate, one.planes)
+            at_once = 1 + bool(one.pairs)
+            held = transfers.weights(one.parameters.tobytes(), at_once)
+            if self.layer.words:
+                inputs = range(one.source_plane, one.source_plane + one.in_planes)
+                gated = transfers.words(gate, self.layer.words, inputs, one.planes)
+                fields = {"weight_out_plane": at_once * config.channels}
+                fields["weight_in_plane"] = len(one.planes) * config.channels
+            else:
+                gated = transfers.gate(gate, one.planes)
+                fields = {"weight_out_plane": config.beat_vectors}
+            fields["weights"] = gated.start
             spans = transfers.weight_spans(gated)
-            fields = {"weights": gated.start, "weight_out_plane": config.beat_vectors}
         else:
             parameters, weights = pairing.contents(config, one)
             paired = bool(one.pairs)

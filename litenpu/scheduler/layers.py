@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from enum import IntEnum
+from enum import Enum, IntEnum, auto
 from typing import NamedTuple
 
 import numpy as np
@@ -152,6 +152,13 @@ class Pairs(IntEnum):
     COLUMNS = 2
 
 
+class Words(Enum):
+    """What the planes of a map stand for when it is loaded as dense weights; see `matrices`."""
+
+    INPUTS = auto()
+    OUTPUTS = auto()
+
+
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Pass:
     """What one command could do if the buffers were endless. Planes count within the layer's."""
@@ -264,6 +271,8 @@ class Layer:
     passes: list[Pass]
     gate: Planes | None = None
     """A map that is read from memory as the weights."""
+    words: Words | None = None
+    """If `gate` is a row of whole words, not one pixel."""
     exports: dict[str, Planes] = field(default_factory=dict)
     """The graph's outputs that are complete after this layer."""
     producer: "Layer | None" = None

@@ -15,11 +15,13 @@ from litenpu.config import PIXEL_BYTES, Config
 from litenpu.errors import Error
 from litenpu.ir.int8_graph import (
     Add,
+    ChannelMax,
     Concat,
     Conv,
     Gate,
     Gather,
     Graph,
+    MatrixProduct,
     MaxPool,
     Operator,
     Requantisation,
@@ -28,8 +30,8 @@ from litenpu.ir.int8_graph import (
 from litenpu.ir.limits import MAX_REACH, MAX_STEP
 from litenpu.ir.numbers import Int8
 from litenpu.packing import Slots
-from litenpu.scheduler import conv_passes, image_fold, rewrites
-from litenpu.scheduler.layers import Axis, Fold, Layer, Map, Pass, Planes, overlap
+from litenpu.scheduler import conv_passes, image_fold, matrices, rewrites
+from litenpu.scheduler.layers import Axis, Fold, Layer, Map, Pass, Planes, Words, overlap
 from litenpu.scheduler.views import Joins, View
 from litenpu.util.integers import ceil_div
 
@@ -50,6 +52,7 @@ class _Lowering:
         self.layers: list[Layer] = []
         self.views: dict[str, View] = {}
         self.joins = Joins()
+        self._matrices: dict[tuple[View, Words], Planes] = {}
         channels, height, width = graph.tensors[graph.input].shape
         self._has_image = channels <= PIXEL_BYTES
         if not self._has_image:
@@ -85,6 +88,10 @@ class _Lowering:
                 view = self._add(operator, views, size)
             case Gate():
                 view = self._gate(operator, views, size)
+            case MatrixProduct():
+                view = self._matrix_product(operator, views, size)
+            case ChannelMax():
+                view = self._channel_max(operator, views[0], size)
             case Concat():
                 view = self._concatenate(operator.name, views)
             case Gather():
@@ -219,6 +226,51 @@ class _Lowering:
         result = self._layer(gate.name, [view], view.slots, size, [one])
         self.layers[-1] = replace(self.layers[-1], gate=weights.planes)
         return result
+
+    def _matrix_product(
+        self, product: MatrixProduct, views: list[View], size: tuple[int, ...]
+    ) -> View:
+        name, constants = product.name, product.requantisation
+        if product.over_pixels:
+            source, weights = self._dense(name, views[0]), views[1]
+            words, slots = Words.OUTPUTS, weights.slots
+        else:
+            source, weights = self._alike(name, views)
+            words, slots = Words.INPUTS, np.arange(len(constants.bias))
+        if (weights, words) not in self._matrices:
+            self._matrices[weights, words] = self._as_words(f"{name} (weights)", weights, words)
+        one = matrices.product(self.config, size, len(source.planes.range), constants, slots)
+        result = self._layer(name, [source], slots, size, [one])
+        self.layers[-1] = replace(self.layers[-1], gate=self._matrices[weights, words], words=words)
+        return result
+
+    def _as_words(self, name: str, view: View, words: Words) -> Planes:
+        config, height, width = self.config, view.planes.map.height, view.planes.map.width
+        if height > 1:
+            passes = [self._channelwise(view, *axes) for axes in matrices.flattening(height, width)]
+            view = self._layer(name, [view], view.slots, (1, height * width), passes)
+        blocks = ceil_div(height * width, config.channels)
+        size, limited = (1, blocks * config.channels), matrices.within_weight_limit(len(view.slots))
+        passes = [
+            self._channelwise(view, Axis(1), x, weights, limited)
+            for x, weights in matrices.skewing(config, view.slots, blocks)
+        ]
+        view = self._layer(name, [view], view.slots, size, passes)
+        if words is Words.INPUTS:
+            passes = matrices.transposing(config, len(view.planes.range), blocks)
+            view = self._layer(name, [view], view.slots, size, passes)
+        return view.planes
+
+    def _channel_max(self, largest: ChannelMax, view: View, size: tuple[int, ...]) -> View:
+        config, name = self.config, largest.name
+        if not np.bincount(view.slots // config.channels).all():
+            view = self._copy(name, view)
+        if len(view.planes.range) > 1:
+            one = matrices.largest_of_planes(config, size, view.slots)
+            slots = np.arange(np.bincount(view.slots // config.channels).max())
+            view = self._layer(name, [view], slots, size, [one])
+        one = matrices.largest_of_bytes(config, size, view.slots, largest.requantisation)
+        return self._layer(name, [view], np.arange(1), size, [one])
 
     def _gather(self, gather: Gather, view: View) -> View:
         view = View.of_slots(self.config, view.planes, view.slots[gather.channels])

@@ -6,7 +6,7 @@ from litenpu.commands import TABLE_BYTES, Opcode, Region, Transfer
 from litenpu.config import ALIGNMENT, PIXEL_BYTES, Config
 from litenpu.ir.numbers import Int8
 from litenpu.scheduler import image_fold
-from litenpu.scheduler.layers import Box, Map, Planes
+from litenpu.scheduler.layers import Box, Map, Planes, Words
 from litenpu.scheduler.result import Placement
 from litenpu.scheduler.stream import Span, Stream
 from litenpu.util.integers import ceil_div, round_up
@@ -138,6 +138,26 @@ class Transfers:
         )
         vectors = round_up(len(chosen) * self.config.beat_vectors, self.config.channels)
         self._fill(command, vectors, (planes.map, box))
+        return range(first, first + vectors)
+
+    def words(self, planes: Planes, words: Words, inputs: range, outputs: range) -> range:
+        """Loads a map's words for some input and output planes, ordered [input, output]."""
+        config, place, first = self.config, self.home(planes.map), self._filled
+        steps, own = (place.plane_bytes, config.channels**2), inputs
+        if words is Words.OUTPUTS:
+            steps, own = (steps[1], steps[0]), outputs
+        within = inputs.start * steps[0] + outputs.start * steps[1]
+        command = Transfer(
+            region=place.region,
+            offset=place.offset + planes.range.start * place.plane_bytes + within,
+            beats=config.channels // config.beat_vectors,
+            rows=len(outputs),
+            planes=len(inputs),
+            row_bytes=steps[1],
+            plane_bytes=steps[0],
+        )
+        vectors = len(inputs) * len(outputs) * config.channels
+        self._fill(command, vectors, (planes.map, planes.absolute(planes.box._replace(planes=own))))
         return range(first, first + vectors)
 
     def forget_weights(self) -> None:

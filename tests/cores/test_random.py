@@ -7,14 +7,25 @@ from litenpu.program import Program
 from litenpu.sequencer import Sequencer
 from litenpu.sim.simulator import Simulator
 from support.bench import assert_equal_to_reference, random_values
-from support.random_graphs import cases, random_graph, random_layer, random_outlier
+from support.random_graphs import (
+    cases,
+    random_attention,
+    random_graph,
+    random_layer,
+    random_outlier,
+)
 from support.socs import SYSTEMS
 
-MAKERS = (random_layer, random_graph, random_outlier)
-QUICK = {"small": (350, 40, 20), "odd": (50, 5, 4), "unpacked": (40, 5, 4), "doubled": (200, 20, 8)}
-SLOW = {"most-pixels": (15, 2, 2), "most-channels": (15, 2, 2), "longest-beat": (15, 2, 2)}
-SLOW["doubled-unpacked"] = (60, 5, 4)
-IN_THE_SOC = (15, 2, 2)
+MAKERS = (random_layer, random_graph, random_outlier, random_attention)
+QUICK = {
+    "small": (350, 40, 20, 30),
+    "odd": (50, 5, 4, 8),
+    "unpacked": (40, 5, 4, 4),
+    "doubled": (200, 20, 8, 20),
+}
+SLOW = dict.fromkeys(("most-pixels", "most-channels", "longest-beat"), (15, 2, 2, 3))
+SLOW["doubled-unpacked"] = (60, 5, 4, 4)
+IN_THE_SOC = (15, 2, 2, 3)
 """How many cases each of `MAKERS` makes, before `scale`."""
 
 

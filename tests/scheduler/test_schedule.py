@@ -13,7 +13,7 @@ from litenpu.scheduler import make_schedule
 from litenpu.scheduler.stream import Stream
 from litenpu.scheduler.transfers import Transfers, input_placement
 from support.bench import ALL_CONFIGS
-from support.random_graphs import Builder, cases, random_graph, random_outlier
+from support.random_graphs import Builder, cases, random_attention, random_graph, random_outlier
 
 FULL = CONFIGS["xc7z100"]
 
@@ -228,7 +228,7 @@ def test_what_the_graph_forbids_is_refused():
         make_schedule(net.graph("whole"), FULL)
 
 
-@pytest.mark.parametrize("make", [random_graph, random_outlier])
+@pytest.mark.parametrize("make", [random_graph, random_outlier, random_attention])
 def test_any_graph_on_any_configuration_is_free_of_hazards(make, scale):
     for _, graph, plan in cases(make, 30 * scale, cycles=10**9):
         assert set(plan.outputs) == set(graph.outputs)

@@ -194,6 +194,27 @@ class Builder:
         fields["requantisation"] = self.requantisation(shape[0], 2)
         return self.add_operator(g.Gate, [source, gate], shape, **fields)
 
+    def matrix_product(self, source, matrix=None, over_pixels=None):
+        """By default, with a small map of weights that is made to fit `source`."""
+        channels, *size = self.shapes[source]
+        over_pixels = self.pick(False, True) if over_pixels is None else over_pixels
+        if matrix is None:
+            rows = self.pick(*(n for n in range(1, 7) if channels % n == 0 or not over_pixels))
+            columns = channels // rows if over_pixels else int(self.rng.integers(1, 9))
+            outputs = self.channels() if over_pixels else channels
+            matrix = self.conv(source, outputs, kernel=(1, 1), size=(rows, columns))
+        own, *pixels = self.shapes[matrix]
+        outputs = own if over_pixels else np.prod(pixels)
+        fields = {"over_pixels": over_pixels}
+        fields["requantisation"] = self.requantisation(outputs, channels)
+        return self.add_operator(g.MatrixProduct, [source, matrix], (outputs, *size), **fields)
+
+    def channel_max(self, source):
+        shape = (1, *self.shapes[source][1:])
+        constants = replace(g.Requantisation.identity(1), zero_point=np.int8([self.pick(0, -9)]))
+        constants = self.pick(constants, self.requantisation(1, 1))
+        return self.add_operator(g.ChannelMax, [source], shape, requantisation=constants)
+
     def concat(self, source):
         size = self.shapes[source][1:]
         alike = [name for name, shape in self.shapes.items() if shape[1:] == size]
@@ -304,6 +325,26 @@ class Outlier(Builder):
 
     def view(self, source):
         return self.pick(self.gather, self.concat, self.add, self.pooled_conv)(source)
+
+
+class Attender(Builder):
+    """Prefers the operators of attention, on views of any kind."""
+
+    def any_operator(self, source):
+        choices = [self.matrix_product, self.channel_max, self.attend] * 2
+        return self.pick(*choices, self.gather, self.concat, super().any_operator)(source)
+
+    def attend(self, source):
+        if np.prod(self.shapes[source][1:]) > 60:
+            return self.matrix_product(self.gather(source))
+        keys, values = self.gather(source), self.gather(source)
+        queries = self.pick(keys, self.conv(source, self.shapes[keys][0], same=True))
+        return self.matrix_product(self.matrix_product(queries, keys, False), values, True)
+
+
+def random_attention(rng):
+    builder = Attender(rng, _start(rng, 8).shapes["input"])
+    return _grown(builder, rng.integers(1, 5), 6000, kept=0.3)
 
 
 def random_outlier(rng, values=6000):

@@ -5,6 +5,7 @@ below `roots.FAINTEST`.
 """
 
 from litenpu.ir.float_graph import Network
+from litenpu.quantiser.expansion.attention import attention_by_heads
 from litenpu.quantiser.expansion.products import products_as_squares
 from litenpu.quantiser.expansion.roots import roots_as_ladders
 from litenpu.quantiser.expansion.squares import with_even_squares
@@ -18,4 +19,5 @@ def expand(network: Network, statistics: Statistics | None) -> Network:
         expanded = with_even_squares(expanded, statistics)
         expanded, statistics = roots_as_ladders(expanded, statistics)
     expanded = products_as_squares(expanded, statistics)
+    expanded = attention_by_heads(expanded, statistics)
     return network if expanded.operators == network.operators else expanded

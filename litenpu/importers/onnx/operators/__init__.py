@@ -2,6 +2,7 @@
 
 from litenpu.importers.onnx.operators import (  # noqa: F401
     arithmetic,
+    attention,
     filters,
     movement,
     pools,

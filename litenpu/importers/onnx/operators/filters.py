@@ -7,15 +7,16 @@ import numpy as np
 
 from litenpu.importers.builder import Window
 from litenpu.importers.onnx import views
-from litenpu.importers.onnx.context import MAP, PER_CHANNEL, Step
+from litenpu.importers.onnx.context import BEFORE_WEIGHTS, MAP, PER_CHANNEL, Step
 from litenpu.importers.onnx.operators import windows
+from litenpu.importers.onnx.operators.attention import ATTENTION, product_of_maps
 from litenpu.importers.onnx.rules import Need, Trailing, lowers
 from litenpu.importers.onnx.views import View
 from litenpu.ir.float_graph import Floats, swap_channels
 from litenpu.ir.model_io import CHANNELS_LAST
 from litenpu.ir.numbers import WEIGHT_LIMIT
 
-MATRIX = Need("a constant matrix as the second input")
+MATRIX = Need("a constant matrix as the second input, or MatMul of two maps")
 ROWS = Need("one row, or rows that are the pixels of a map")
 
 
@@ -50,9 +51,19 @@ def conv_transpose(step: Step) -> View:
     )
 
 
-@lowers("Gemm MatMul", MATRIX, ROWS, PER_CHANNEL, trailing=Trailing.ACCELERATOR)
+@lowers(
+    "Gemm MatMul",
+    MATRIX,
+    ROWS,
+    PER_CHANNEL,
+    ATTENTION,
+    BEFORE_WEIGHTS,
+    trailing=Trailing.ACCELERATOR,
+)
 def matrix_product(step: Step) -> View:
-    """A convolution whose kernel covers the map, or a 1×1 one."""
+    """A convolution whose kernel covers the map, or a 1×1 one, whose weights may be a map."""
+    if step.node.kind == "MatMul" and len(step.graph.variables(step.node)) == 2:
+        return product_of_maps(step)
     matrix = step.operand(1)
     MATRIX.check(isinstance(matrix, np.ndarray) and matrix.ndim == 2)
     view, builder = step.view(), step.builder

@@ -24,7 +24,7 @@ def global_pool(step: Step) -> View:
 
 @lowers("ReduceMean ReduceMax ReduceSum", WHOLE_AXES, BEFORE_WEIGHTS, trailing=Trailing.ACCELERATOR)
 def reduction(step: Step) -> View:
-    """A pool over the map, a row or a column; over channels, a 1×1 convolution."""
+    """A pool over the map, a row or a column; over channels, a maximum or a 1×1 convolution."""
     view = step.view()
     result = _reduced(step, view, _axes(step))
     if step.builder.shapes[result.tensor][0] < step.builder.shapes[view.tensor][0]:
@@ -113,11 +113,14 @@ def _reduced(step: Step, view: View, axes: list[int]) -> View:
         tensor = (builder.max_pool if largest else builder.average_pool)(step.name, tensor, window)
     if (channels != channels[:, :1]).any():
         sets, results = _channel_sets(channels, prod(window.kernel))
-        WHOLE_AXES.check(not largest)
-        limits.check("weights", len(sets) * shape[0], limits.WEIGHTS)
-        matrix = np.zeros((len(sets), shape[0]), np.float32)
-        np.put_along_axis(matrix, sets, 1 / sets.shape[1], axis=1)
-        tensor = builder.mix(step.name, tensor, matrix)
+        if largest:
+            ordered = builder.gather(f"{step.name}#sets", tensor, sets.ravel())
+            tensor = builder.channel_max(step.name, ordered, len(sets))
+        else:
+            limits.check("weights", len(sets) * shape[0], limits.WEIGHTS)
+            matrix = np.zeros((len(sets), shape[0]), np.float32)
+            np.put_along_axis(matrix, sets, 1 / sets.shape[1], axis=1)
+            tensor = builder.mix(step.name, tensor, matrix)
     WHOLE_AXES.check(len(groups) == prod(builder.shapes[tensor]))
     places = results, *(place[:, 0] for place in pixels)
     index = np.ravel_multi_index(places, builder.shapes[tensor], mode="clip")
