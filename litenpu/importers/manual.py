@@ -55,6 +55,8 @@ def _limits() -> str:
         "Values in all maps": limits.ALL_VALUES,
         "Values in all tensors of an ONNX graph": limits.ONNX_VALUES,
         "Values that a pool reads, counted for each window": limits.POOL_TAPS,
+        "Heads of attention, or groups in a softmax or a maximum over channels": limits.HEADS,
+        "Keys, or channels of a head": limits.SIDE,
         "Stride or dilation": limits.STEP,
         "Bytes of an `.onnx` or `.weights`": limits.FILE_BYTES,
         "Bytes of a `.cfg`": limits.TEXT_BYTES,

@@ -19,7 +19,7 @@ def linear(net, x, scales, mode="half_pixel"):
 @pytest.mark.parametrize(
     ("build", "reason"),
     [
-        (lambda n, x: n.Softmax(x, name="it"), "no such operator"),
+        (lambda n, x: n.Softmax(x, name="it"), "a map's channels"),
         (lambda n, x: n.InstanceNormalization(x, ONES, ONES, name="it"), "no such operator"),
         (lambda n, x: n.Magic(x, name="it"), "no standard operator"),
         (lambda n, x: n.Relu(x, name="it", domain="com.example"), "no standard operator"),

@@ -32,7 +32,8 @@ def test_version_1_still_gives_its_answers(backend):
 
 def test_version_1_opens_whole():
     program = litenpu.load(VERSION_1)
-    assert {type(each) for each in program.graph.operators} == set(records.OPERATORS.values())
+    tags = sorted({records.TAGS[type(each)] for each in program.graph.operators})
+    assert " ".join(tags) == "Add Concat Conv Gate Gather MaxPool Upsample"
     assert (program.name, program.config.name, program.labels) == (
         "every",
         "small",
@@ -47,7 +48,8 @@ def test_version_1_opens_whole():
 
 def test_the_names_in_files_never_change():
     """A new one is added here; none may go."""
-    assert " ".join(records.OPERATORS) == "Add Concat Conv Gate Gather MaxPool Upsample"
+    tags = "Add ChannelMax Concat Conv Gate Gather MatrixProduct MaxPool Upsample"
+    assert " ".join(records.OPERATORS) == tags
     assert set(records.TAGS) == set(int8_graph.Operator.__subclasses__())
     heads = "NONE CLASSIFIER YOLOV2 YOLOV3 YOLOV5 YOLOX YUNET YOLOV8"
     assert " ".join(HeadKind.__members__) == heads

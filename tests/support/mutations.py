@@ -14,6 +14,7 @@ FOLDERS = ("cores", "firmware", "sim", "soc", "targets")
 """They lie beside `litenpu` in a checkout, and inside it once installed."""
 
 LAYERS = "tests/cores/test_random.py::test_exact[small-random_layer-350]"
+ATTENTION = "tests/cores/test_random.py::test_exact[small-random_attention-30]"
 PAIRS = "tests/cores/test_pairs.py"
 CASES, FAULTS = "tests/cores/test_cases.py", "tests/cores/test_faults.py"
 ACTIVATION = "tests/cores/test_activation.py"
@@ -106,6 +107,27 @@ MUTATIONS = [
         "weights.tobytes(), 1 + paired)",
         "weights.tobytes(), 1)",
         PAIRS,
+    ),
+    Mutation(
+        "A map's −128 serves as a weight",
+        "litenpu/scheduler/matrices.py",
+        "identity.negative * 255 // 256",
+        "identity.negative",
+        ATTENTION,
+    ),
+    Mutation(
+        "A map is loaded as weights before it is stored",
+        "litenpu/scheduler/transfers.py",
+        ", (planes.map, planes.absolute(planes.box._replace(planes=own))))",
+        ")",
+        ATTENTION,
+    ),
+    Mutation(
+        "A maximum over channels takes in a plane's unused bytes",
+        "litenpu/scheduler/matrices.py",
+        "np.resize(bytes_[planes == at], config.channels)",
+        "np.arange(config.channels)",
+        ATTENTION,
     ),
     Mutation(
         "The column right of the map is not padding",

@@ -61,6 +61,27 @@ def _normalised_axes_as_channels(graph, x, axis):
     return np.ascontiguousarray(channels)
 
 
+def _factors_as_channels(graph, first, second):
+    """Makes stacks of matrices into one map, as attention's queries and keys are."""
+    both = np.stack([first.swapaxes(-1, -2), second])
+    channels = both.reshape(1, -1, 1, both.shape[-1])
+    names, rank = [value.name for value in graph.input], first.ndim
+    for name, value in {"shape": both.shape, "position0": 0, "position1": 1}.items():
+        graph.initializer.append(numpy_helper.from_array(np.array(value), name))
+    node = onnx.helper.make_node
+    for one in (
+        node("Transpose", ["swapped"], names[:1], perm=[*range(rank - 2), rank - 1, rank - 2]),
+        node("Gather", ["both", "position0"], ["swapped"]),
+        node("Gather", ["both", "position1"], names[1:]),
+        node("Reshape", ["map", "shape"], ["both"]),
+    ):
+        graph.node.insert(0, one)
+    del graph.input[:]
+    element = onnx.TensorProto.FLOAT
+    graph.input.append(onnx.helper.make_tensor_value_info("map", element, channels.shape))
+    return channels
+
+
 def judge(case, folder):
     """Gives "pass", "wrong" or the refusal. Inputs after the first that are no maps are frozen."""
     (x, *frozen), outputs = ([_array(value) for value in part] for part in case.data_sets[0])
@@ -72,6 +93,8 @@ def judge(case, folder):
     ):
         x = _stack_inputs(model.graph, [x, *frozen])
         frozen = []
+    if case.name in ("test_matmul_3d", "test_matmul_4d"):
+        x = _factors_as_channels(model.graph, x, frozen.pop())
     normalises = case.name.startswith("test_layer_normalization")
     if case.name.endswith("_pad") and x.dtype == np.int32:  # The only cases of those modes.
         x = x.astype(np.float32)

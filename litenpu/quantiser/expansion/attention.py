@@ -22,14 +22,12 @@ from litenpu.quantiser.statistics import Statistics
 
 SIGNED = FixedScale(1 / HIGHEST, 0)
 UNSIGNED = FixedScale(1 / STEPS, LOWEST)
-GAPS = FixedScale(1 / 24, HIGHEST)
-"""Of a logit's distance below the largest. Further down, both terms of its exponential are 0."""
 EXPONENTS = FixedScale(1 / 40, HIGHEST)
 """Of a table's argument: down to where its exponential rounds to 0."""
 EXP = Function("Exp", (ARGUMENT,))
 SUM_KNEE = 2 / HIGHEST
 """The ratio of two weights, so that the sum's convolution has it exactly."""
-RUNG = 4.0
+RUNG = 2.0
 LOG_RUNG = Function("Log", (Function("Min", (Function("Max", (ARGUMENT, 1.0)), RUNG)),))
 """log z = Σ LOG_RUNG(z / RUNG^k) from z = 1 up. One table would miss the steep end."""
 
@@ -60,6 +58,8 @@ class _Expansion:
         self.pending = {one.output: one for one in network.operators}
         self.heads: dict[str, list[str]] = {}
         """The maps that each rewritten operator's result is joined from."""
+        self.layer = ""
+        """The name of the operator that is being rewritten, which all new ones take."""
         self.softmaxes: dict[str, list[tuple[str, str]]] = {}
         """For each head of a softmax: two maps whose difference is its logarithm."""
 
@@ -116,16 +116,17 @@ class _Expansion:
         weights = _share(product.weights, head, count) * reach
         if len(self.softmaxes.get(shares, ())) != count:
             each = self.reach(shares, head, count)
-            source = self.copy(f"{name}#shares", shares, head, 0 * each + 1 / each.max(), SIGNED)
+            gains = np.full(len(each), 1 / each.max())
+            source = self.copy(f"{name}#shares", shares, head, gains, SIGNED)
             self.product(name, [source, matrix], weights * each.max(), over_pixels=True, **finish)
             return
         # Few of the keys can pass this, and the rest then get steps that are as much finer.
         knee = min(1.25 / sqrt(self.shapes[shares][0] // count), 0.5)
         sums = []
-        for role, (shift, activation) in _terms(knee).items():
-            term = self.difference(
-                f"{name}#{role}", self.softmaxes[shares][head], SIGNED, shift, activation
-            )
+        for role, (shift, function) in _terms(knee).items():
+            table = Activation(function=function, function_scale=EXPONENTS)
+            logarithm = self.softmaxes[shares][head]
+            term = self.difference(f"{name}#{role}", logarithm, SIGNED, shift, table)
             fixed, ones = None if self.statistics else SIGNED, np.ones(len(reach))
             total = f"{term} sum"
             sums.append(self.product(total, [term, matrix], ones, fixed=fixed, over_pixels=True))
@@ -138,13 +139,14 @@ class _Expansion:
         count = self.shapes[logits][0]
         largest = self.add(ops.ChannelMax, f"{name}#largest", [logits], 1, self.scales[logits])
         repeated = self.gather(f"{largest} repeated", largest, np.zeros(count))
-        gaps = self.difference(f"{name}#gaps", (logits, repeated), GAPS)
+        exact = FixedScale(self.scales[logits].scale, HIGHEST)
+        gaps = self.difference(f"{name}#gaps", (logits, repeated), exact)
 
-        ones = np.ones(count)
-        terms = [
-            self.conv(f"{name}#{role}", gaps, ones, UNSIGNED, bias=ones * shift, activation=how)
-            for role, (shift, how) in _terms(SUM_KNEE).items()
-        ]
+        terms = []
+        for role, (shift, function) in _terms(SUM_KNEE).items():
+            shifted = function.of(Function("Add", (ARGUMENT, shift)))
+            table = Activation(function=shifted, function_scale=exact)
+            terms.append(self.conv(f"{name}#exp {role}", gaps, np.ones(count), UNSIGNED, table))
         joined = self.add(ops.Concat, f"{name}#terms", terms, 2 * count)
         most = log(max(count, 2))
         gains = RUNG ** -np.arange(ceil(most / log(RUNG)))
@@ -153,7 +155,7 @@ class _Expansion:
             joined,
             np.outer(gains, np.repeat([1, SUM_KNEE], count)),
             _up_to(log(RUNG)),
-            activation=Activation(function=LOG_RUNG, function_scale=_up_to(RUNG)),
+            Activation(function=LOG_RUNG, function_scale=_up_to(RUNG)),
         )
         total = self.conv(f"{name}#log sum", rungs, np.ones((count, len(gains))), _up_to(most))
         self.softmaxes.setdefault(softmax.output, []).append((gaps, total))
@@ -199,11 +201,19 @@ class _Expansion:
         chosen = channels.astype(np.int32)
         return self.add(ops.Gather, name, [source], len(chosen), channels=chosen)
 
-    def conv(self, name: str, source: str, gains: Doubles, fixed: FixedScale, **more: Any) -> str:
+    def conv(
+        self,
+        name: str,
+        source: str,
+        gains: Doubles,
+        fixed: FixedScale,
+        activation: Activation = ops.LINEAR,
+    ) -> str:
         """`gains` are a matrix, or else a factor for each channel."""
         weights = gains.astype(np.float32).reshape(len(gains), -1, 1, 1)
-        more |= {"weights": weights, "groups": len(gains) if gains.ndim == 1 else 1}
-        return self.add(ops.Conv, name, [source], len(gains), fixed, **more)
+        groups = len(gains) if gains.ndim == 1 else 1
+        more = {"weights": weights, "groups": groups, "activation": activation}
+        return self.add(ops.Conv, name, [source], len(gains), fixed, 0.0, **more)
 
     def difference(
         self,
@@ -215,8 +225,8 @@ class _Expansion:
     ) -> str:
         count = self.shapes[inputs[0]][0]
         weights = np.outer([1, -1], np.ones(count)).astype(np.float32)
-        more = {"weights": weights, "bias": bias, "activation": activation}
-        return self.add(ops.Add, name, list(inputs), count, fixed, **more)
+        more = {"weights": weights, "activation": activation}
+        return self.add(ops.Add, name, list(inputs), count, fixed, bias, **more)
 
     def product(self, name: str, inputs: list[str], weights: Doubles, **more: Any) -> str:
         factors = weights.astype(np.float32)
@@ -241,13 +251,11 @@ class _Expansion:
         return name
 
 
-def _terms(knee: float) -> dict[str, tuple[float, Activation]]:
-    """exp(x) = coarse + knee × fine, each up to 1: what each adds to x, and its activation."""
-    coarse = Function("Relu", (Function("Sub", (EXP, knee)),))
-    fine = EXP.of(Function("Min", (ARGUMENT, 0.0)))
+def _terms(knee: float) -> dict[str, tuple[float, Function]]:
+    """exp(x) = coarse + knee × fine, each up to 1: what each adds to x, and its function."""
     return {
-        "coarse": (0.0, Activation(function=coarse, function_scale=EXPONENTS)),
-        "fine": (-log(knee), Activation(function=fine, function_scale=EXPONENTS)),
+        "coarse": (0.0, Function("Relu", (Function("Sub", (EXP, knee)),))),
+        "fine": (-log(knee), EXP.of(Function("Min", (ARGUMENT, 0.0)))),
     }
 
 

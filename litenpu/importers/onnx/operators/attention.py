@@ -69,7 +69,7 @@ def _product(step: Step, source: View, matrix: View) -> View | None:
         order = weights.pixels
     elif weights := _table(step, View(matrix.tensor, matrix.index.swapaxes(1, 2))):
         channels = channels.reshape(heads, terms)[:, np.argsort(weights.pixels)].ravel()
-        order, over_pixels = np.arange(outputs), True
+        order, over_pixels = np.arange(outputs, dtype=np.int32), True
     else:
         return None
     tensor = builder.matrix_product(
