@@ -61,7 +61,8 @@ def _has_weights(graph: Graph, node: Node) -> bool:
         return False
     # A detector's expected index under a softmax is spelled as a layer, but is not learnt.
     values = [intended(graph, name).ravel() for name in constants if graph.constants[name].any()]
-    counts = len(values) == 1 and np.array_equal(values[0], np.arange(values[0].size))
+    # Its weights may have been through eight bits.
+    counts = len(values) == 1 and np.allclose(values[0], range(values[0].size), 0, 0.25)
     return not (counts and any(n.kind == "Softmax" for n in graph.ancestors(node.inputs)))
 
 
