@@ -22,7 +22,7 @@ from litenpu.vision.preprocessing import ORDERS, RESIZES, USUAL
 
 DEFAULT_MODEL = "yunet-s"
 DEFAULT_FOLDER = Path("out")
-MODEL_HELP = "a known model's name, an .onnx, a Darknet .cfg or a compiled .npu"
+MODEL_HELP = "a known model's name, an .onnx, a .tflite, a Darknet .cfg or a compiled .npu"
 HARDWARE_BACKENDS = ("sim", "remote")
 
 

@@ -23,7 +23,7 @@ from litenpu.vision import images
 from litenpu.vision.drawing import Album, draw_boxes
 from litenpu.vision.heads import label_of
 
-MODEL_SUFFIXES = (".npu", ".onnx", ".cfg")
+MODEL_SUFFIXES = (".npu", ".onnx", ".tflite", ".cfg")
 LONGEST_VECTOR, LARGEST_ARRAY = 4096, 64
 """Outputs of more values go to a file."""
 

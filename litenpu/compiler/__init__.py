@@ -24,7 +24,7 @@ def compile(
     config: Config | str | None = None,
     **options: Any,
 ) -> Program:
-    """Compile a known model's name, an `.onnx`, a Darknet `.cfg` or a `.npu`.
+    """Compile a known model's name, an `.onnx`, a `.tflite`, a Darknet `.cfg` or a `.npu`.
 
     `calibration` holds arrays shaped and scaled as the model's input, photos, or folders of them.
     `config` is by default `xc7z100`, or a `.npu`'s own. `options` are those of `Options`.

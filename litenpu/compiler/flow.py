@@ -81,7 +81,7 @@ def _open(source: PathLike, options: Options, samples: Samples | None) -> Model:
         return at_size(partial(zoo.known, str(source)), options.size)
     if not Path(source).suffix and not Path(source).is_file():
         raise Error(
-            f"unknown model {str(source)!r}; give an .onnx, .cfg or .npu file, "
+            f"unknown model {str(source)!r}; give an .onnx, .tflite, .cfg or .npu file, "
             f"or one of {', '.join(zoo.KNOWN)}"
         )
     shape = samples.arrays[0].shape if samples and samples.arrays else None
@@ -118,13 +118,17 @@ def _preprocessing(model: Model, options: Options, samples: Samples | None) -> P
     return preprocessing
 
 
-def _check_bytes(preprocessing: Preprocessing, channels: int, lowest: int, highest: int) -> None:
+def _check_bytes(
+    preprocessing: Preprocessing, channels: int, lowest: float, highest: float
+) -> None:
     """Pixels must fill most of an input of bytes, or its rounding would be the model's input."""
     black, white = preprocessing.normalise(np.full((channels, 1, 2), [0, 255], np.uint8)).T[:, 0]
-    if black.min() < lowest - 1 or white.max() > highest + 1 or (white - black).min() < 127:
+    black_byte, white_byte = (255 * (x - lowest) / (highest - lowest) for x in (black, white))
+    if black_byte.min() < -1 or white_byte.max() > 256 or (white_byte - black_byte).min() < 127:
         raise Error(
-            f"the model's input is bytes, from {lowest} to {highest}, and this mean and scale make "
-            f"pixels {black.min():g} to {white.max():g}; leave out --mean, --scale and --preprocess"
+            f"the model's input is bytes, from {lowest:g} to {highest:g}, and this mean and scale "
+            f"make pixels {black.min():g} to {white.max():g}; leave out --mean, --scale and "
+            "--preprocess"
         )
 
 

@@ -25,8 +25,8 @@ class Model:
     hint: HeadKind = HeadKind.NONE
     """The head that the file's metadata implies, if it has no `head` of its own."""
     labels: tuple[str, ...] = ()
-    byte_range: tuple[int, int] | None = None
-    """The lowest and the highest value of an input of integers."""
+    byte_range: tuple[float, float] | None = None
+    """The lowest and the highest value of an input of bytes, or those that they stand for."""
     original: Callable[[], Runner] | None = None
     """Loads the model as its file has it, untouched by the importer's folding."""
 
