@@ -77,6 +77,8 @@ class Builder:
         self.shapes = {source: shape}
         self.scales: dict[str, FixedScale] = {}
         self.producers: dict[str, ops.Operator] = {}
+        self._frames: dict[str, tuple[str, float]] = {}
+        """For the results of `reframe`: the source and the fill."""
         self._macs: dict[str, int] = {}
         self._weights = 0
 
@@ -146,7 +148,9 @@ class Builder:
         if window == Window():
             return source
         pad_value = np.full(self.shapes[source][0], fill, np.float32) if fill else None
-        return self._copy(name, source, window, 1.0, 0.0, pad_value=pad_value)
+        output = self._copy(name, source, window, 1.0, 0.0, pad_value=pad_value)
+        self._frames[output] = source, fill
+        return output
 
     def pick(self, name: str, source: str, window: Window, taps: Sequence[ArrayLike]) -> str:
         """Each output channel is one tap of the window; `taps` are (channels, rows, columns)."""
@@ -193,12 +197,15 @@ class Builder:
         """`source`, saturated to the range of `fixed` and stored with that scale."""
         if source == self.input:
             self.scales.setdefault(source, fixed)
-        if self.scales.get(source) == fixed:
+        if self._fits(source, fixed):
             return source
         low, high = fixed.bounds
-        inherited = self._inherited_bounds(source)
-        if inherited and low - fixed.scale <= inherited[0] and inherited[1] <= high + fixed.scale:
-            return source
+        framed, fill = self._frames.get(source, ("", np.nan))
+        if low <= fill <= high and self._fits(framed, fixed):
+            # Without a clip, and with one scale on both sides, its reader can do the padding.
+            self.scales.setdefault(framed, fixed)
+            if self.scales.setdefault(source, fixed) == fixed:
+                return source
         output = self.pointwise(name, source, activation=activations.clip(low, high))
         self.scales[output] = fixed
         return output
@@ -421,6 +428,13 @@ class Builder:
         if not all(window.taps_within(a, result[a], 0, size[a]).all() for a in (0, 1)):
             raise Error("a pooling window lies wholly in the padding")
         return channels, *result
+
+    def _fits(self, tensor: str, fixed: FixedScale) -> bool:
+        """Whether the tensor has that scale, or only moves values that lie within its range."""
+        if self.scales.get(tensor) == fixed:
+            return True
+        (low, high), bounds = fixed.bounds, self._inherited_bounds(tensor)
+        return bool(bounds and low - fixed.scale <= bounds[0] and bounds[1] <= high + fixed.scale)
 
     def _scale_of(self, tensor: str) -> FixedScale | None:
         """The tensor's fixed scale, or one that spans those of its sources."""
