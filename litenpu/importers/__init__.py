@@ -19,9 +19,9 @@ __all__ = ["FreeAxesError", "HeadFinder", "load"]
 def load(
     path: PathLike, input_shape: Sequence[int] | None = None, size: Pair | None = None
 ) -> Model:
-    """An `.onnx`, or a Darknet `.cfg` with its `.weights` beside it.
+    """An `.onnx`, a `.tflite`, or a Darknet `.cfg` with its `.weights` beside it.
 
-    The free axes of an ONNX model's input come from `size`, a (height, width), or else from
+    The free axes of a model's input come from `size`, a (height, width), or else from
     `input_shape`, that of a sample. `size` also replaces the size in a `.cfg`.
     """
     path = Path(path)
@@ -32,8 +32,12 @@ def load(
                 return darknet.load(path, size)
             case ".weights":
                 raise Error(f"{path} holds only weights; give {path.with_suffix('.cfg')}")
-            case ".pt" | ".pth" | ".h5" | ".keras" | ".pb" | ".tflite" | ".safetensors":
+            case ".pt" | ".pth" | ".h5" | ".keras" | ".pb" | ".safetensors":
                 raise Error(f"{path} is a framework's own file; export the model to ONNX")
             case ".onnx":
                 return onnx.load(path, input_shape, size)
-    raise Error(f"{path} is neither an .onnx file nor a Darknet .cfg")
+            case ".tflite":
+                from litenpu.importers import tflite  # Its binding is slow to import.
+
+                return tflite.load(path, input_shape, size)
+    raise Error(f"{path} is neither an .onnx or .tflite file nor a Darknet .cfg")
