@@ -114,16 +114,22 @@ def test_softmax_before_opset_13_takes_all_later_axes(tmp_path):
     assert snr_on_accelerator(between_convs(build, opset=12), tmp_path) > 27
 
 
-def test_flat_and_peaked_queries_among_400_keys_are_both_accurate(tmp_path):
+@pytest.mark.parametrize("calibrated", [True, False])
+def test_flat_and_peaked_queries_among_400_keys_are_both_accurate(calibrated, tmp_path):
     """Eight bits hold neither the flat ones' probabilities, nor both kinds' undivided sums."""
     net = Net(1, 12, 20, 20)
-    q, k, v = net.Split(net.Reshape("x", [1, 1, 12, 400]), [4, 4, 4], axis=2, outputs=3)
-    net.MatMul(v, net.Transpose(net.Softmax(logits(net, q, k), axis=-1), perm=SWAP))
+
+    def stored(x, reach):
+        return x if calibrated else net.stored(x, reach / 127)
+
+    q, k, v = net.Split(net.Reshape(stored("x", 2), [1, 1, 12, 400]), [4, 4, 4], axis=2, outputs=3)
+    shares = net.Softmax(stored(logits(net, q, k, 4.0), 24), axis=-1)
+    stored(net.MatMul(v, net.Transpose(shares, perm=SWAP)), 2)
     samples = [net.rng.uniform(-1, 1, net.shape).astype(np.float32) for _ in range(3)]
     for sample in samples:
-        sample[0, :4] *= np.geomspace(1, 16, 20)
+        sample[0, :4] *= np.geomspace(1 / 8, 2, 20)
         sample[0, 8:] += 1
-    assert snr_on_accelerator(net, tmp_path, samples) > 35
+    assert snr_on_accelerator(net, tmp_path, samples, calibrated) > 33
 
 
 @pytest.mark.parametrize("build", [as_yolo, softmax_of_channels, cbam])

@@ -122,15 +122,14 @@ class _Expansion:
             return
         # Few of the keys can pass this, and the rest then get steps that are as much finer.
         knee = min(1.25 / sqrt(self.shapes[shares][0] // count), 0.5)
-        sums = []
-        for role, (shift, function) in _terms(knee).items():
+        sums, bounded = [], None if self.statistics else SIGNED
+        for role, (unit, function) in _terms(knee).items():
             table = Activation(function=function, function_scale=EXPONENTS)
             logarithm = self.softmaxes[shares][head]
-            term = self.difference(f"{name}#{role}", logarithm, SIGNED, shift, table)
-            fixed, ones = None if self.statistics else SIGNED, np.ones(len(reach))
-            total = f"{term} sum"
-            sums.append(self.product(total, [term, matrix], ones, fixed=fixed, over_pixels=True))
-        both = np.outer([1, knee], weights).astype(np.float32)
+            term = self.difference(f"{name}#{role}", logarithm, SIGNED, -log(unit), table)
+            inputs, units = [term, matrix], np.full(len(reach), unit)
+            sums.append(self.product(f"{term} sum", inputs, units, fixed=bounded, over_pixels=True))
+        both = np.array([weights, weights], np.float32)
         self.add(ops.Add, name, sums, len(reach), weights=both, **finish)
 
     def softmax(self, name: str, softmax: ops.Softmax, head: int) -> None:
@@ -143,8 +142,8 @@ class _Expansion:
         gaps = self.difference(f"{name}#gaps", (logits, repeated), exact)
 
         terms = []
-        for role, (shift, function) in _terms(SUM_KNEE).items():
-            shifted = function.of(Function("Add", (ARGUMENT, shift)))
+        for role, (unit, function) in _terms(SUM_KNEE).items():
+            shifted = function.of(Function("Add", (ARGUMENT, -log(unit))))
             table = Activation(function=shifted, function_scale=exact)
             terms.append(self.conv(f"{name}#exp {role}", gaps, np.ones(count), UNSIGNED, table))
         joined = self.add(ops.Concat, f"{name}#terms", terms, 2 * count)
@@ -252,10 +251,10 @@ class _Expansion:
 
 
 def _terms(knee: float) -> dict[str, tuple[float, Function]]:
-    """exp(x) = coarse + knee × fine, each up to 1: what each adds to x, and its function."""
+    """Units and functions, each from 0 to 1: exp(x) = Σ unit × function(x − log unit)."""
     return {
-        "coarse": (0.0, Function("Relu", (Function("Sub", (EXP, knee)),))),
-        "fine": (-log(knee), EXP.of(Function("Min", (ARGUMENT, 0.0)))),
+        "coarse": (1.0, Function("Relu", (Function("Sub", (EXP, knee)),))),
+        "fine": (knee, EXP.of(Function("Min", (ARGUMENT, 0.0)))),
     }
 
 
