@@ -46,7 +46,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def execute(arguments: argparse.Namespace) -> None:
     scoring = not arguments.layers
     program = program_from(
-        arguments, photos=scoring, by_class=scoring and not arguments.annotations
+        arguments, accept_loss=True, photos=scoring, by_class=scoring and not arguments.annotations
     )
     if not program.source:
         raise Error("eval needs the original model; a .npu holds only int8 weights")
@@ -88,12 +88,15 @@ def _show_layers(program: Program, samples: Samples, as_json: bool) -> None:
     if samples.photos:
         require_photos(program)
     maps = samples.originals(program.interface.input, program.preprocessing)
-    rows = [["tensor", "SNR dB", "own SNR dB", "clipped %"]]
-    for name, report in compare_layers(program, program.source().network, maps).items():
-        total, own = report.total.decibels, report.own.decibels
+    rows = [["tensor", "SNR dB", "own SNR dB", "clipped %", "bits"]]
+    reports = compare_layers(program, program.source().network, maps)
+    for name, report in reports.items():
+        total, own = report.total.decibels, report.own_decibels
         clipped = report.clipped / report.values
-        rows.append([name, f"{total:.1f}", f"{own:.1f}", f"{100 * clipped:.3f}"])
+        rows.append([name, f"{total:.1f}", f"{own:.1f}", f"{100 * clipped:.3f}", str(report.bits)])
         if as_json:
-            print(json.dumps({"tensor": name, "snr": total, "own_snr": own, "clipped": clipped}))
-    if not as_json:
+            figures = {"snr": total, "own_snr": own, "clipped": clipped, "bits": report.bits}
+            print(json.dumps({"tensor": name, **figures}))
+    if reports and not as_json:
         print(table(rows))
+        print(f"\nThe most is lost in {min(reports, key=lambda name: reports[name].own_decibels)}")

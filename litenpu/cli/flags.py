@@ -97,6 +97,9 @@ def add_compile_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--calibrate", type=Path, metavar="DIR", help="typical inputs: photos, or .npy arrays"
     )
+    parser.add_argument(
+        "--accept-loss", action="store_true", help="go on even if int8 ruins the model's outputs"
+    )
     group = parser.add_argument_group("input", "The model gets (pixel − mean) × scale.")
     add_size(group)
     group.add_argument(
@@ -183,7 +186,7 @@ def clock_from(arguments: argparse.Namespace) -> int:
 def options_from(arguments: argparse.Namespace, **more: Any) -> Options:
     names = {field.name for field in fields(Options)}
     return Options(
-        **{name: value for name, value in vars(arguments).items() if name in names}, **more
+        **{name: value for name, value in vars(arguments).items() if name in names} | more
     )
 
 

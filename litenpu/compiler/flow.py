@@ -1,6 +1,6 @@
 """From a model's name or file to its quantised form."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Set
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -10,10 +10,12 @@ import numpy as np
 from litenpu import importers, quantiser, zoo
 from litenpu.compiler.calibration import Samples
 from litenpu.compiler.options import HEADS, Options
+from litenpu.compiler.precision import RUINED, Trials
 from litenpu.compiler.sizes import at_size
 from litenpu.config import Config
 from litenpu.errors import Error
 from litenpu.importers.head_finder.readings import classifiers
+from litenpu.ir.float_graph import Floats
 from litenpu.ir.model import Model
 from litenpu.program import Program
 from litenpu.quantiser import Statistics
@@ -23,6 +25,8 @@ from litenpu.vision.heads import Head, HeadKind
 from litenpu.vision.preprocessing import HOW_TO_NAME, MODES, Preprocessing, uniform_input
 
 NOISE_SAMPLES = 2
+
+Maps = Callable[[], Iterable[Floats]]
 
 
 def import_model(source: PathLike, options: Options, samples: Samples | None) -> Model:
@@ -39,7 +43,9 @@ def build(source: PathLike, options: Options, samples: Samples | None, config: C
     with step(f"Quantising {model.name}"):
         if samples:
             maps = partial(samples.maps, model.interface.input, model.preprocessing)
-            return _calibrated(model, maps, config)
+            if _is_seeded(source, options):
+                return _quantise(*_calibrate(model, maps), config)
+            return _on_samples(model, maps, config, not (options.accept_loss or options.timing))
         if options.timing:
             return _on_noise(model, config)
         if source in zoo.KNOWN:
@@ -57,15 +63,41 @@ def build(source: PathLike, options: Options, samples: Samples | None, config: C
 
 
 def _on_noise(model: Model, config: Config) -> Program:
-    return _calibrated(model, lambda: (noise(model, seed) for seed in range(NOISE_SAMPLES)), config)
+    maps = [noise(model, seed) for seed in range(NOISE_SAMPLES)]
+    return _quantise(*_calibrate(model, lambda: maps), config)
 
 
-def _calibrated(model: Model, maps: Callable[[], Iterable[np.ndarray]], config: Config) -> Program:
+def _on_samples(model: Model, maps: Maps, config: Config, judged: bool) -> Program:
+    trials = Trials(model.network)
+    expanded, statistics = _calibrate(model, lambda: trials.draw(maps()))
+    program = trials.refined(expanded.network, partial(_quantise, expanded, statistics, config))
+    assert program.snr is not None
+    say(
+        f"{model.name}: in int8, the outputs' median SNR is {program.snr:.1f} dB "
+        f"on {len(trials.samples)} of the calibration samples"
+    )
+    if judged and program.snr < RUINED and not _needs_no_calibration(model):
+        raise trials.refusal(expanded.network, program)
+    return program
+
+
+def _needs_no_calibration(model: Model) -> bool:
+    if not model.network.scales:
+        return False
+    try:
+        quantiser.quantise(quantiser.expand(model.network, None), None, model.preprocessing)
+    except Error:
+        return False
+    return True
+
+
+def _calibrate(model: Model, maps: Maps) -> tuple[Model, Statistics]:
+    """The model as the quantiser needs it, and its statistics."""
     statistics = quantiser.calibrate(model.network, maps())
     network = quantiser.expand(model.network, statistics)
     if network is not model.network:
         statistics = quantiser.calibrate(network, maps())
-    return _quantise(replace(model, network=network), statistics, config)
+    return replace(model, network=network), statistics
 
 
 def noise(model: Model | Program, seed: int) -> np.ndarray:
@@ -74,8 +106,12 @@ def noise(model: Model | Program, seed: int) -> np.ndarray:
     return uniform_input(model.interface.input.map_shape, model.preprocessing, rng)
 
 
+def _is_seeded(source: PathLike, options: Options) -> bool:
+    return source in zoo.BENCH and (options.timing or source not in zoo.KNOWN)
+
+
 def _open(source: PathLike, options: Options, samples: Samples | None) -> Model:
-    if source in zoo.BENCH and (options.timing or source not in zoo.KNOWN):
+    if _is_seeded(source, options):
         return at_size(partial(zoo.bench, str(source)), options.size)
     if source in zoo.KNOWN:
         return at_size(partial(zoo.known, str(source)), options.size)
@@ -145,11 +181,13 @@ def _head(model: Model, options: Options, samples: Samples | None) -> Head:
     return finder.named(head.kind, options.anchors) if options.anchors else head
 
 
-def _quantise(model: Model, statistics: Statistics | None, config: Config) -> Program:
+def _quantise(
+    model: Model, statistics: Statistics | None, config: Config, wide: Set[str] = frozenset()
+) -> Program:
     return Program(
         name=model.name,
         config=config,
-        graph=quantiser.quantise(model.network, statistics, model.preprocessing, model.head),
+        graph=quantiser.quantise(model.network, statistics, model.preprocessing, model.head, wide),
         interface=model.interface,
         macs=model.network.macs,
         preprocessing=model.preprocessing,

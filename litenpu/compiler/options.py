@@ -36,6 +36,8 @@ class Options:
     """A name for each class, or a file with one on each line."""
     threshold: float | None = None
     iou: float | None = None
+    accept_loss: bool = False
+    """Compile a model even if int8 ruins it."""
     photos: bool = False
     """The input will be photos, so the model must say how it takes them."""
     by_class: bool = False

@@ -1,6 +1,5 @@
 """The bit-exact reference: the definitions in `litenpu.ir.int8_graph`, evaluated with NumPy."""
 
-from collections import ChainMap
 from functools import reduce
 
 import numpy as np
@@ -36,23 +35,24 @@ EXACT_TERMS = 1024
 """Any sum of this many int8 products is at most 2^24, so float32 holds it exactly."""
 
 
-def evaluate(graph: Graph, x: Int8, given: dict[str, Int8] | None = None) -> dict[str, Int8]:
-    """Every tensor of the graph, by name, for the stored input `x`.
-
-    Operators read the tensors in `given` in place of the computed ones.
-    """
+def evaluate(graph: Graph, x: Int8) -> dict[str, Int8]:
+    """Every tensor of the graph, by name, for the stored input `x`."""
     values = {graph.input: x}
-    readable = ChainMap(given or {}, values)
     for operator in graph.operators:
-        inputs = [readable[name] for name in operator.inputs]
-        shape = graph.tensors[operator.output].shape
-        if isinstance(operator, Conv) and (part := operator.part):
-            whole = values.setdefault(operator.output, np.zeros(shape, np.int8))
-            pixels = whole[:, part.origin[0] :: part.step[0], part.origin[1] :: part.step[1]]
-            pixels[:, : part.size[0], : part.size[1]] = apply(operator, inputs, part.size)
-        else:
-            values[operator.output] = apply(operator, inputs, shape[1:])
+        step(graph, operator, values)
     return values
+
+
+def step(graph: Graph, operator: Operator, values: dict[str, Int8]) -> None:
+    """Adds what one operator writes to `values`."""
+    inputs = [values[name] for name in operator.inputs]
+    shape = graph.tensors[operator.output].shape
+    if isinstance(operator, Conv) and (part := operator.part):
+        whole = values.setdefault(operator.output, np.zeros(shape, np.int8))
+        pixels = whole[:, part.origin[0] :: part.step[0], part.origin[1] :: part.step[1]]
+        pixels[:, : part.size[0], : part.size[1]] = apply(operator, inputs, part.size)
+    else:
+        values[operator.output] = apply(operator, inputs, shape[1:])
 
 
 def apply(operator: Operator, inputs: list[Int8], size: Pair) -> Int8:

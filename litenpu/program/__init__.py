@@ -44,6 +44,8 @@ class Program:
     """Further tensors of the graph that the accelerator delivers."""
     source: "Callable[[], Model] | None" = field(default=None, metadata=UNSAVED)
     """Gives the float model, while that is within reach."""
+    snr: float | None = field(default=None, metadata=UNSAVED)
+    """The outputs' median SNR against float, in dB, if this compilation had samples."""
 
     @cached_property
     def schedule(self) -> Schedule:

@@ -1,6 +1,6 @@
 """Turns ranges into encodings that the operators can work with."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Set
 
 import numpy as np
 
@@ -20,6 +20,7 @@ def choose_encodings(
     ranges: Doubles,
     origins: Doubles,
     curves: dict[str, Segments],
+    wide: Set[str],
 ) -> Encoding:
     """The finest encodings, by channel number, that cover `origins` + `ranges` under these rules.
 
@@ -27,6 +28,7 @@ def choose_encodings(
     - The scales of one of the `curves` differ by powers of two.
     - A dense convolution has one stored pad value, so the channels that it pads share their zero
       point, and their scale too unless it pads with zero.
+    - The twins of `wide` maps are padded with 0, so that is then their zero point.
     - A gate serves as weights, so its zero point is 0. The channels that it scales share theirs,
       since the accelerator cannot subtract every mixture of zero points.
     """
@@ -45,7 +47,13 @@ def choose_encodings(
         if isinstance(operator, Gate):
             same_zero.join(channels[operator.inputs[0]])
 
-    gates = gate_channels(network, channels)
+    centred = gate_channels(network, channels)
+    twinned = np.zeros(channels.count, bool)
+    for tensor in wide:
+        twinned[channels[tensor]] = True
+    for conv in _padded(network):
+        numbers = channels[conv.inputs[0]]
+        centred[numbers] |= twinned[numbers].all() and not conv.outside.any()
     activated = (op for op in network.operators if isinstance(op, Activated))
     untabled = {op.output: op.activation for op in activated if op.output not in curves}
     while True:  # One layer's table can widen channels of another, whose clip then needs one too.
@@ -53,7 +61,7 @@ def choose_encodings(
         high = same_scale.combine(np.maximum, ranges[1])
         below, above = (same_zero.combine(np.add, side) for side in (low, high))
         zero = zero_for(below, np.where(below < above, above, 1))
-        zero[same_zero.combine(np.logical_or, gates)] = 0
+        zero[same_zero.combine(np.logical_or, centred)] = 0
         # A channel that nothing reads has no range, and any scale serves.
         encodings = covering(low, np.where(low < high, high, 1), zero)
         tabled = [

@@ -1,6 +1,6 @@
 """Turns each float operator into its integer form."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Set
 
 import numpy as np
 
@@ -22,6 +22,7 @@ from litenpu.quantiser.origins import choose_origins
 from litenpu.quantiser.pixels import read_pixels
 from litenpu.quantiser.ranges import choose_ranges
 from litenpu.quantiser.statistics import Statistics
+from litenpu.quantiser.twins import add_twins
 from litenpu.quantiser.weights import SUM_LIMIT, round_weights
 from litenpu.quantiser.windows import Windowed, convolutions
 from litenpu.vision.heads import Head
@@ -41,11 +42,13 @@ def quantise(
     statistics: Statistics | None,
     preprocessing: Preprocessing | None = None,
     head: Head | None = None,
+    wide: Set[str] = frozenset(),
 ) -> Graph:
     """The int8 form of a network, with the same tensor names.
 
     `statistics` are needed for the tensors whose scale the network does not prescribe. With
     `preprocessing`, the stored input is the RGB pixel − 128. `head` tells which outputs are scores.
+    The results of the `wide` layers get 12 bits, and other names.
     """
     pixels = None
     if preprocessing:
@@ -54,7 +57,7 @@ def quantise(
     origins = choose_origins(network, channels, statistics)
     ranges = choose_ranges(network, channels, statistics, head or Head(), origins)
     curves = choose_curves(network, channels, statistics, ranges)
-    encodings = choose_encodings(network, channels, ranges, origins, curves)
+    encodings = choose_encodings(network, channels, ranges, origins, curves, wide)
     if pixels:
         encodings.scale[channels[network.input]] = pixels.scale
         encodings.zero[channels[network.input]] = pixels.zero
@@ -63,7 +66,7 @@ def quantise(
     operators = tuple(new for old in network.operators for new in lowering.lower(old))
     names = [network.input, *(operator.output for operator in network.operators)]
     tensors = {name: lowering.tensor(name, origins[channels[name]]) for name in names}
-    return Graph(tensors, operators, network.input, network.outputs)
+    return add_twins(Graph(tensors, operators, network.input, network.outputs), wide)
 
 
 class _Lowering:

@@ -54,12 +54,14 @@ class Segments:
         u = np.rint(x / self.step)
         index, fraction = np.divmod(u.clip(-REACH, REACH - 1).astype(int) + REACH, WIDTH)
         line = self.base[index] + self.rise[index] * fraction / WIDTH
-        return np.where(self.through[index], u * self.step, line)
+        return np.where(
+            self.through[index], u * self.step, np.rint(line / self.finest) * self.finest
+        )
 
-    def scales(self, wanted: Doubles, spare_bits: int = 0) -> Doubles:
-        """The next output scales that shifts can give, with `spare_bits` more below them."""
+    def scales(self, wanted: Doubles) -> Doubles:
+        """The next output scales that shifts can give."""
         unit = self._unit(wanted)
-        ratios = np.clip(wanted / unit, 2**spare_bits, LARGEST_SCALE)
+        ratios = np.clip(wanted / unit, 1, LARGEST_SCALE)
         return unit * _power_of_two(ratios)
 
     def curve(self, output: Encoding) -> Curve:

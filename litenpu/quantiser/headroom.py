@@ -22,6 +22,8 @@ NARROWEST = 1 / 64
 """A channel that calibration never woke counts as having reached this share of its tensor."""
 CLIP_WEIGHT = 8.0
 """A clipped peak counts this many times, since it seldom comes alone and often matters most."""
+CROWDED_CLIP_WEIGHT = 1.0
+"""The same where most values crowd into a few steps, so that their rounding errors add up too."""
 TIE = 1.001
 SIGNS = np.array([[-1.0], [1.0]])
 
@@ -33,6 +35,7 @@ def expected_ranges(
     chosen: np.ndarray | slice = slice(None),
     influence: Doubles | None = None,
     origins: Doubles | float = 0.0,
+    crowded: bool = False,
 ) -> Doubles:
     """The lowest and the highest value of the `chosen` channels, less their `origins`.
 
@@ -58,7 +61,7 @@ def expected_ranges(
     # Readers tend to weigh a narrow channel more.
     floor = NARROWEST * _pooled(reach, influence).max(axis=0)
     importance = 1 / np.maximum(reach.sum(axis=0), floor)
-    losses = (rounding + CLIP_WEIGHT * clipping) @ importance
+    losses = (rounding + (CROWDED_CLIP_WEIGHT if crowded else CLIP_WEIGHT) * clipping) @ importance
     # A single sample makes all trials equal, and the first is the most cautious.
     best = (losses <= losses.min() * TIE).argmax()
     return SIGNS * _widened(reach, influence, poolings)[best]

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from litenpu.ir.float_graph import Activated, Network
+from litenpu.ir.float_graph import Activated, Gate, Network
 from litenpu.quantiser.channels import Channels, operands
 from litenpu.quantiser.encoding import Doubles, widen
 from litenpu.quantiser.headroom import SIGNS, expected_ranges
@@ -36,6 +36,13 @@ def choose_ranges(
     ranges = np.zeros((2, channels.count))
     influence = influences(network, channels)
 
+    crowded = np.zeros(channels.count, bool)
+    for operator in network.operators:
+        if isinstance(operator, Gate):
+            crowded[channels[operator.output]] = crowded[channels[operator.inputs[0]]]
+        elif isinstance(operator, Activated):
+            crowded[channels[operator.output]] = bool(operator.activation.function)
+
     def cover(tensor: str, wanted: np.ndarray, shared: bool) -> None:
         numbers = channels[tensor]
         wanted, sources = wanted[numbers], channels.source[numbers]
@@ -43,7 +50,9 @@ def choose_ranges(
             chosen = wanted & (sources == source)
             own, shape = numbers[chosen], network.shapes[tensor]
             weights = None if shared else influence[own]
-            needed = expected_ranges(statistics, tensor, shape, chosen, weights, origins[own])
+            needed = expected_ranges(
+                statistics, tensor, shape, chosen, weights, origins[own], bool(crowded[own].all())
+            )
             widen(ranges, own, needed)
 
     scores = np.zeros(channels.count, bool)
@@ -69,6 +78,12 @@ def sigmoid_scores(head: Head) -> Iterator[tuple[str, slice]]:
     for scores, count in head.score_channels():
         if head.kind is not HeadKind.YOLOV2 or count == 1:
             yield scores.tensor, slice(scores.first, scores.first + count)
+
+
+def prescribed_layers(network: Network) -> set[str]:
+    channels = Channels(network)
+    prescribed = np.isfinite(prescribed_ranges(network, channels)[0])
+    return {name for name in channels.sources if prescribed[channels[name]].any()}
 
 
 def prescribed_ranges(network: Network, channels: Channels) -> Doubles:

@@ -43,7 +43,7 @@ def round_weights(
     step = np.maximum(step, finest)
 
     exact = weights / step[:, None, None]
-    whole = _round_kernels(exact)
+    whole = round_kernels(exact)
     drift = ((exact - whole).sum(axis=2) * mean).sum(axis=1)
     return Rounded(whole.astype(np.int8), np.rint(bias / step + drift).astype(np.int32), step)
 
@@ -63,7 +63,7 @@ def _best_step(rows: Doubles, largest: Doubles, finest: Doubles) -> Doubles:
     return np.take_along_axis(steps, error.argmin(axis=0)[None], axis=0)[0]
 
 
-def _round_kernels(exact: Doubles) -> Doubles:
+def round_kernels(exact: Doubles) -> Doubles:
     """Rounds so that each kernel keeps its sum, which is all that a smooth map sees of it.
 
     The taps nearest to a half give way. See Guo et al., "SQuant", ICLR 2022.

@@ -7,9 +7,11 @@ from math import gcd
 
 import numpy as np
 
+from litenpu.ir import int8_graph
 from litenpu.ir.float_graph import AveragePool, Conv, ConvTranspose, Resample, Shape
 from litenpu.ir.int8_graph import Part
 from litenpu.ir.numbers import Int32
+from litenpu.quantiser.encoding import Doubles
 
 Piece = tuple[Conv, Part]
 Windowed = Conv | ConvTranspose | AveragePool | Resample
@@ -112,3 +114,14 @@ def _taps(conv: ConvTranspose, axis: int, first: int) -> dict[int, int]:
         if not remainder:
             taps[tap] = position
     return taps
+
+
+def coverage(conv: int8_graph.Conv, source: Shape, result: Shape) -> Doubles:
+    """For each tap, the share of the output's pixels for which it lies inside the input."""
+    size = conv.part.size if conv.part else result[1:]
+    shares = []
+    for axis in (0, 1):
+        taps = np.arange(conv.weights.shape[2 + axis])[:, None] * conv.dilation[axis]
+        places = taps + np.arange(size[axis]) * conv.stride[axis] - conv.padding[axis]
+        shares.append(((places >= 0) & (places < source[1 + axis])).mean(axis=1))
+    return np.outer(*shares)

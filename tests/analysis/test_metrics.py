@@ -1,8 +1,9 @@
 import pytest
 
-from litenpu.analysis.evaluation.metrics import Noise, average_precision
+from litenpu.analysis.evaluation.metrics import average_precision
 from litenpu.analysis.evaluation.truth import Truth
 from litenpu.errors import Error
+from litenpu.quantiser.noise import Noise
 from litenpu.vision.heads import Detection
 
 A, B, C, ELSEWHERE = ((x, 0, x + 10, 10) for x in (0, 20, 40, 100))

@@ -8,7 +8,7 @@ from onnxruntime import quantization
 
 import litenpu
 from litenpu import importers
-from litenpu.analysis.evaluation.metrics import Noise
+from litenpu.quantiser.noise import Noise
 from litenpu.vision.heads import HeadKind
 from support.onnx_models import Net, Reader, assert_same, expected, in_int8, kinds, save
 

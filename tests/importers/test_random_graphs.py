@@ -7,8 +7,8 @@ import onnx
 import pytest
 
 import litenpu
-from litenpu.analysis.evaluation.metrics import Noise
 from litenpu.ir import ort
+from litenpu.quantiser.noise import Noise
 from support.onnx_models import checked, quantised
 from support.random_models import RandomNet
 

@@ -53,7 +53,7 @@ def test_face_detectors_keep_their_precision(name, data):
 def test_digits_keep_their_accuracy(data, tmp_path):
     result = accuracy.compare("mnist", data, tmp_path)
     assert result.top1["float"] > 98
-    assert result.top1["litenpu"] >= result.top1["float"] - accuracy.DIGITS_LOSS
+    assert result.top1["litenpu"] >= result.top1["float"] - accuracy.TOP1_LOSS["mnist"]
     assert result.snr["litenpu"] >= result.snr["onnxruntime"] + accuracy.SNR_LEAD["mnist"]
 
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import litenpu
-from litenpu.analysis.evaluation.metrics import Noise
+from litenpu.quantiser.noise import Noise
 from support.onnx_models import Net, expected
 
 WEATHER = np.array([[101325, 20, 50], [300, 5, 10]])

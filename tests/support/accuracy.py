@@ -2,6 +2,7 @@
 
 import json
 from collections import defaultdict
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -12,20 +13,26 @@ from PIL import Image
 import litenpu
 from litenpu import compiler
 from litenpu.analysis.evaluation.labels import Truth
-from litenpu.analysis.evaluation.metrics import Noise, average_precision
+from litenpu.analysis.evaluation.metrics import average_precision
 from litenpu.analysis.evaluation.scoring import detect_all
 from litenpu.compiler.options import Options
 from litenpu.ir import ort
+from litenpu.quantiser.noise import Noise
 from litenpu.vision import images
+from litenpu.vision.decoding import iou
 from support import timm_models
 from support.onnx_models import Reader
 
 CALIBRATION_IMAGES = 50
 FACE_MODELS = ("yunet-s", "yoloface-500k")
-AP_LOSS = 0.015
+AP_LOSS = 0.01
 """The most that int8 may cost a face detector's mean AP."""
-DIGITS_LOSS = 0.2
-"""The same for MNIST's top-1, in points. The other sets are too small for such a limit."""
+TOP1_LOSS = defaultdict(lambda: 2.0, mnist=0.2, mobilenetv3_small=3.0)
+"""The same for a classifier's top-1, in points."""
+DETECTIONS_LOSS = 0.1
+"""The same for the share of an object detector's sure detections."""
+SURE, KEPT, KEPT_IOU = 0.6, 0.5, 0.7
+"""The scores of a sure detection in float and in int8, and the overlap of its two boxes."""
 POOR_PHOTOS_LOSS = 0.02
 """The most that poor calibration photos may cost the mean AP, against good ones."""
 SNR_LEAD = defaultdict(lambda: -0.5, mobilenetv2=3)
@@ -57,8 +64,18 @@ MODELS = {
     "squeezenet1.1-fp16": (imagenet, Options(mean=(104, 117, 123), scale=1, order="bgr")),
     "resnet18": (imagenet, TORCH),
     "mobilenetv2": (imagenet, TORCH),
+    "mobilenetv3_small": (imagenet, TORCH),
+    "efficientnet_b0": (imagenet, TORCH),
     "ultraface-slim-320": (faces, Options(mean=127, scale=1 / 128)),
     "yunet_s_dynamic": (faces, Options(scale=1, order="bgr", size=(416, 416))),
+}
+
+ULTRALYTICS = Options(scale=1 / 255, resize="letterbox")
+DETECTORS = {
+    "yolov8n": ULTRALYTICS,
+    "yolo11n-320": ULTRALYTICS,
+    "yolo26n": ULTRALYTICS,
+    "yolox_nano": Options(scale=1, order="bgr", resize="letterbox", head="yolox"),
 }
 
 
@@ -146,6 +163,34 @@ def _statically_quantised(model, program, inputs, folder):
     reader = Reader(program.interface.input.name, inputs)
     quantization.quantize_static(prepared, result, reader, per_channel=True, nodes_to_exclude=tail)
     return result.read_bytes()
+
+
+def kept_detections(name, data, every=2):
+    """How many detections are sure in float, how many of them int8 keeps, and the program."""
+    paths = images.find_images([data / "imagenet"])
+    spacing = len(paths) // CALIBRATION_IMAGES
+    scored = [path for index, path in enumerate(paths) if index % spacing][::every]
+    options = replace(DETECTORS[name], threshold=KEPT)
+    program = compiler.prepare(data / "models" / f"{name}.onnx", paths[::spacing], None, options)
+    sure = kept = 0
+    with litenpu.Session(program, "float") as exact, litenpu.Session(program, "reference") as ours:
+        for path in scored:
+            wanted = [row for row in _detections(exact, path) if row[4] >= SURE]
+            found = _detections(ours, path) if wanted else np.empty((0, 6))
+            for *box, _, label in wanted:
+                rivals = found[(found[:, 5] == label) & (found[:, 4] >= KEPT), :4]
+                kept += bool(iou(np.array(box), rivals).max(initial=0) >= KEPT_IOU)
+            sure += len(wanted)
+    return sure, kept, program
+
+
+def _detections(session, path):
+    """Rows of a box, a score and a class. A model without a head gives just those itself."""
+    result = session.run_image(path)
+    if result.detections is None:
+        (rows,) = result.outputs.values()
+        return rows.reshape(-1, 6)
+    return np.reshape([(*d.box, d.score, d.class_index) for d in result.detections], (-1, 6))
 
 
 def face_precision(name, data, calibration=None, backends=("float", "reference")):

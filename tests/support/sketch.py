@@ -4,13 +4,13 @@ from math import prod
 
 import numpy as np
 
-from litenpu.analysis.evaluation.metrics import Noise
 from litenpu.ir import float_graph as ops
 from litenpu.ir.float_eval import Evaluator
 from litenpu.ir.model_io import Interface
 from litenpu.ir.reference import evaluate
 from litenpu.program import Program
 from litenpu.quantiser import calibrate, quantise
+from litenpu.quantiser.noise import Noise
 
 
 class Sketch:

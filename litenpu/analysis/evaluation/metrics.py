@@ -1,10 +1,8 @@
-"""Average precision, and the signal-to-noise ratio."""
+"""Average precision."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from litenpu.analysis.evaluation.truth import Truth
 from litenpu.errors import Error
@@ -12,24 +10,6 @@ from litenpu.vision.decoding import iou
 from litenpu.vision.heads import Detection
 
 MATCH_IOU = 0.5
-
-
-@dataclass
-class Noise:
-    """Adds up how far values lie from the expected ones."""
-
-    signal: float = 0.0
-    noise: float = 0.0
-
-    def add(self, expected: ArrayLike, found: ArrayLike) -> None:
-        self.signal += float(np.square(expected, dtype=np.float64).sum())
-        self.noise += float(np.square(np.subtract(found, expected), dtype=np.float64).sum())
-
-    @property
-    def decibels(self) -> float:
-        """The signal-to-noise ratio, within ±150 dB: float32 tells no more."""
-        floor = max(self.signal, self.noise, 1e-100) * 1e-15
-        return float(10 * np.log10(max(self.signal, floor) / max(self.noise, floor)))
 
 
 def average_precision(
