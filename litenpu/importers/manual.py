@@ -58,7 +58,7 @@ def _limits() -> str:
         "Heads of attention, or groups in a softmax or a maximum over channels": limits.HEADS,
         "Keys, or channels of a head": limits.SIDE,
         "Stride or dilation": limits.STEP,
-        "Bytes of an `.onnx` or `.weights`": limits.FILE_BYTES,
+        "Bytes of an `.onnx`, `.tflite` or `.weights`": limits.FILE_BYTES,
         "Bytes of a `.cfg`": limits.TEXT_BYTES,
     }
     return markdown(["What", "At most"], ([what, f"{most:,}"] for what, most in bounds.items()))

@@ -171,3 +171,16 @@ def test_a_published_dynamic_file_is_its_float_model(data):
     noise.add(*(model.evaluator()(x)["output0"] for model in (plain, dynamic)))
     assert noise.decibels > 80 and sorted(kinds(dynamic)) == sorted(kinds(plain))
     assert importers.HeadFinder(dynamic).evident().kind is HeadKind.YOLOV8
+
+
+def test_a_published_tail_that_rounds_every_score_to_zero_gives_sound_outputs(data):
+    def rows(model, backend):
+        with litenpu.Session(model, backend) as session:
+            return session.run_image(data / "photos" / "person.jpg").outputs["output0"][0].T
+
+    wanted = rows(importers.load(data / "models" / "yolo11n-pose.onnx"), "float")
+    found = rows(litenpu.compile(data / "models" / "yolo11n-pose-qdq.onnx"), "reference")
+    best = wanted[:, 4].argmax()
+    assert wanted[best, 4] > 0.8 and abs(found[best, 4] - wanted[best, 4]) < 0.1
+    points = np.delete((found - wanted)[best, 5:], slice(2, None, 3))
+    assert max(abs(found - wanted)[best, :4]) < 10 and abs(points).max() < 12

@@ -1,7 +1,9 @@
 """TFLite files, against the LiteRT interpreter."""
 
 import json
+import re
 import zipfile
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -59,7 +61,18 @@ def half_weights(net, x):
     return net.CONV_2D(x, weights, np.ones(3), Conv2D=HALVING)
 
 
+def attention(net, x):
+    """As Ultralytics' exports spell it."""
+    heads = net.RESHAPE(net.TRANSPOSE(net.conv(x, 4, 16), [0, 3, 1, 2]), [1, 2, 8, 56])
+    q, k, v = net.SPLIT_V(heads, [2, 2, 4], 2, outputs=3, SplitV={"numSplits": 3})
+    logits = net.MUL(net.BATCH_MATMUL(q, k, BatchMatMul={"adjX": True}), 0.5, Mul={})
+    shares = net.SOFTMAX(logits, Softmax={"beta": 1.0})
+    mixed = net.RESHAPE(net.BATCH_MATMUL(v, shares, BatchMatMul={"adjY": True}), [1, 8, 7, 8])
+    return net.conv(net.TRANSPOSE(mixed, [0, 2, 3, 1]), 8, 4)
+
+
 CASES = {
+    "attention": attention,
     **unary("RELU", "RELU6", "RELU_N1_TO_1", "RELU_0_TO_1", "ELU", "HARD_SWISH", "LOGISTIC"),
     **unary("TANH", "EXP", "NEG", "FLOOR", "SQUARE", "LOG_SOFTMAX"),
     **of_positives("LOG", "SQRT", "RSQRT"),
@@ -159,10 +172,13 @@ def test_an_operator_gives_what_litert_gives(name, tmp_path):
     assert_same(imported(importers.load(path), x), LiteRT(path)(x))
 
 
-def test_every_operator_has_a_case():
+def test_every_operator_has_a_case_and_is_in_the_manual():
     names = {number: name for name, number in vars(schema.BuiltinOperator).items()}
     nets = [*map(case, CASES), mobile((np.int8, STEP))]
     assert {names[c.builtinCode] for net in nets for c in net.model.operatorCodes} == {*SPELLINGS}
+    page = (Path(__file__).parents[2] / "docs" / "operators.md").read_text(encoding="utf-8")
+    listed = page.partition("\nOperators: `ABS`")[2].partition(".")[0]
+    assert ["ABS", *re.findall(r"\w+", listed)] == sorted(SPELLINGS)
 
 
 def mobile(stored):

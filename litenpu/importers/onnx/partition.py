@@ -14,7 +14,7 @@ from litenpu.importers.onnx.operators import RULES
 from litenpu.importers.onnx.operators.quantised import as_bytes
 from litenpu.importers.onnx.quantised_forms import ROUTING
 from litenpu.importers.onnx.resolved import Graph, Node
-from litenpu.importers.onnx.rounding import LEFT_OF_ROUNDING, intended, unrounded
+from litenpu.importers.onnx.rounding import LEFT_OF_ROUNDING, unrounded
 from litenpu.importers.onnx.rules import FIRST_OUTPUT, FLOAT, Trailing
 from litenpu.importers.onnx.views import View
 from litenpu.ir import ort
@@ -50,17 +50,18 @@ def partition(graph: Graph, source: Port) -> tuple[Network, Interface]:
         raise Error("no output depends on the input")
     network = builder.finish(port.tensor for port in ports)
     tail = unrounded(graph, tail)
-    names = tuple(f"{n.name} ({n.kind})" for n in tail if n.proto.doc_string != LEFT_OF_ROUNDING)
+    working = (n for n in tail if n.kind != "Identity" and n.proto.doc_string != LEFT_OF_ROUNDING)
+    names = tuple(f"{node.name} ({node.kind})" for node in working)
     model = _tail_model(graph, tail, [port.name for port in ports])
     return network, Interface(source, tuple(ports), tuple(graph.outputs), model, names)
 
 
 def _has_weights(graph: Graph, node: Node) -> bool:
-    constants = [name for name in node.inputs if name in graph.constants]
+    constants = [graph.constants[name] for name in node.inputs if name in graph.constants]
     if node.kind not in _LAYERS and not (node.kind in _PRODUCTS and constants):
         return False
     # A detector's expected index under a softmax is spelled as a layer, but is not learnt.
-    values = [intended(graph, name).ravel() for name in constants if graph.constants[name].any()]
+    values = [constant.ravel() for constant in constants if constant.any()]
     # Its weights may have been through eight bits.
     counts = len(values) == 1 and np.allclose(values[0], range(values[0].size), 0, 0.25)
     return not (counts and any(n.kind == "Softmax" for n in graph.ancestors(node.inputs)))

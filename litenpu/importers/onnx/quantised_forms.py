@@ -6,6 +6,7 @@ The lowerings then know one form of quantised file, and no operator ever works o
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
+from onnx import TensorProto
 
 from litenpu.errors import Error
 
@@ -70,9 +71,10 @@ def quantisation_of(graph: "Graph", node: "Node | None") -> Quantisation | None:
         return None
     dtype = graph.dtype(node.outputs[0] if node.kind == "QuantizeLinear" else node.inputs[0])
     given = [graph.constants.get(name, np.empty(0)) for name in node.inputs[1:]]
-    if dtype.kind not in "iu" or any(value.size != 1 for value in given) or given[0].item() <= 0:
+    if dtype.kind not in "iu" or any(value.size != 1 for value in given):
         return None
-    return Quantisation(given[0].item(), int(given[1].item()) if given[1:] else 0, dtype)
+    scale, zero_point = given[0].item(), int(given[1].item()) if given[1:] else 0
+    return Quantisation(scale, zero_point, dtype) if 0 < scale < np.inf else None
 
 
 def respell(graph: "Graph", node: "Node") -> bool:
@@ -112,13 +114,15 @@ def _qoperator(graph: "Graph", node: "Node", layout: _Layout) -> None:
         if inputs[at] in graph.constants:
             integers = graph.constants[inputs[at]]
             operands.append(graph.dequantised(node.name, integers, scale, zero_point, channel_axis))
+        elif scale.size > 1:
+            raise Error("only its weights may have a scale for each channel")
         else:
             operands.append(
                 graph.add("DequantizeLinear", inputs[at], scale, zero_point, name=node.name)
             )
     if layout.bias and inputs[layout.bias]:
         step = scales[0] * scales[1] * np.float32(attributes.get("alpha", 1))
-        bias = graph.add("Cast", inputs[layout.bias], name=node.name, to=1)
+        bias = graph.add("Cast", inputs[layout.bias], name=node.name, to=TensorProto.FLOAT)
         operands.append(graph.add("Mul", bias, step, name=node.name))
     elif layout.kind == "Gemm":
         operands.append(graph.constant(node.name, np.zeros(1, np.float32)))  # Opset 10 needs one.
@@ -133,16 +137,15 @@ def _qoperator(graph: "Graph", node: "Node", layout: _Layout) -> None:
 def _dynamic(graph: "Graph", node: "Node") -> bool:
     """For Cast(integer layer) × (input's scale × weights' scale): the layer on the float input."""
 
-    def made(kinds: "str | dict[str, str]", names: list[str]) -> "Node | None":
-        wanted = [kinds] if isinstance(kinds, str) else kinds
-        return next((n for n in map(graph.producers.get, names) if n and n.kind in wanted), None)
+    def made(names: list[str], *kinds: str) -> "Node | None":
+        return next((n for n in map(graph.producers.get, names) if n and n.kind in kinds), None)
 
     if not (
         node.kind == "Mul"
-        and (cast := made("Cast", node.inputs))
-        and (scales := made("Mul", node.inputs))
-        and (layer := made(_INTEGER_LAYERS, cast.inputs))
-        and (source := made("DynamicQuantizeLinear", layer.inputs[:1]))
+        and (cast := made(node.inputs, "Cast"))
+        and (scales := made(node.inputs, "Mul"))
+        and (layer := made(cast.inputs, *_INTEGER_LAYERS))
+        and (source := made(layer.inputs[:1], "DynamicQuantizeLinear"))
         and layer.proto.input[0:3:2] == source.proto.output[::2]
         and graph.variables(layer) == source.outputs[::2]
         and graph.variables(scales) == source.outputs[1:2]
@@ -177,6 +180,8 @@ def _on_integers(graph: "Graph", node: "Node") -> bool:
     if len(found) != 1 or not (stored := found.pop()):
         return False
     if kind in ("Pad", "Clip", "Relu") and graph.opset < 11:  # These took no integers then.
+        return False
+    if attributes.get("coordinate_transformation_mode") == "tf_crop_and_resize":  # It has a fill.
         return False
     if kind == "Cast":
         if attributes["to"] != graph.types[inputs[0]].tensor_type.elem_type:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from graphlib import CycleError, TopologicalSorter
+from itertools import count
 from math import prod
 from typing import Any
 
@@ -79,7 +80,8 @@ class Graph:
         """Those that lead from the input to the outputs, in an order in which they can run."""
         self.producers: dict[str, Node] = {}
         self.readers: dict[str, list[Node]] = defaultdict(list)
-        self._computed = self._values = self._names = 0
+        self._computed = self._values = 0
+        self._numbers = count()
         if fill:
             fill(self)
         else:
@@ -111,8 +113,7 @@ class Graph:
         return outputs[0]
 
     def new_name(self, stem: str) -> str:
-        self._names += 1
-        return f"{stem}#{self._names}"
+        return next(name for n in self._numbers if (name := f"{stem}#{n}") not in self.types)
 
     def constant(self, stem: str, value: ArrayLike) -> str:
         name, array = self.new_name(stem), np.asarray(value)

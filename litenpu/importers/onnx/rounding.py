@@ -19,14 +19,14 @@ def unrounded(graph: Graph, tail: list[Node]) -> list[Node]:
     hosted = set(tail)
     for name in {name for node in tail for name in node.inputs} & graph.steps.keys():
         if hosted.issuperset(graph.readers[name]):
-            graph.constants[name] = intended(graph, name)
+            graph.constants[name] = _intended(graph, name)
     changes = {node: new for node in tail if (new := _saturation(graph, node, hosted))}
     graph.substitute(changes)
     hosted.update(changes.values())
     return [node for node in graph.nodes if node in hosted]
 
 
-def intended(graph: Graph, name: str) -> np.ndarray:
+def _intended(graph: Graph, name: str) -> np.ndarray:
     """A constant as whole numbers, or the halves between them, if those round to what is stored.
 
     A detector's strides, cells and bins are such, and eight bits move its boxes by pixels.

@@ -18,7 +18,7 @@ from litenpu.importers import limits
 from litenpu.importers.onnx.metadata import LONGEST_VALUE
 
 DAMAGED = "a damaged or truncated TFLite model"
-MOST_AXES = 8
+_MOST_AXES = 8
 _LONGEST_NAME = 200
 _TYPES = ("FLOAT32", "FLOAT16", "FLOAT64", "INT8", "UINT8", "INT32", "INT64")
 _METADATA_FILES = ("metadata.json", "temp_meta.txt")
@@ -93,9 +93,11 @@ class File:
 
     def metadata(self) -> dict[str, str]:
         """That of an Ultralytics export, as its ONNX exports spell it."""
-        if not zipfile.is_zipfile(stream := io.BytesIO(self._data)):
+        try:
+            archive = zipfile.ZipFile(io.BytesIO(self._data))
+        except zipfile.BadZipFile:
             return {}
-        with zipfile.ZipFile(stream) as archive:
+        with archive:
             for name in set(_METADATA_FILES).intersection(archive.namelist()):
                 with archive.open(name) as member:
                     text = member.read(LONGEST_VALUE).decode(errors="replace")
@@ -113,7 +115,7 @@ class File:
             raise Error(f"its type is {type_name}; the supported ones are {', '.join(_TYPES)}")
         if table.Sparsity():
             raise Error("sparse weights are not supported")
-        dtype, shape = np.dtype(type_name.lower()), _numbers(table.ShapeAsNumpy(), MOST_AXES)
+        dtype, shape = np.dtype(type_name.lower()), _numbers(table.ShapeAsNumpy(), _MOST_AXES)
         scale, zero_point, axis = np.empty(0, np.float32), np.empty(0, np.int64), 0
         if (quantisation := table.Quantization()) and quantisation.ScaleLength():
             scale, axis = quantisation.ScaleAsNumpy(), quantisation.QuantizedDimension()
@@ -121,14 +123,14 @@ class File:
         tensor = Tensor(
             name=self.name(index),
             dtype=dtype,
-            shape=tuple(_numbers(table.ShapeSignatureAsNumpy(), MOST_AXES) or shape),
+            shape=tuple(_numbers(table.ShapeSignatureAsNumpy(), _MOST_AXES) or shape),
             values=self._values(table.Buffer(), dtype, shape),
             scale=scale,
             zero_point=zero_point,
             axis=axis if len(shape) > 1 else 0,  # Some give a bias the axis of its weights.
         )
-        if tensor.is_quantised:
-            _check_quantisation(tensor)
+        if tensor.is_quantised and tensor.values is None:
+            _check_quantised_map(tensor)
         return tensor
 
     def _values(self, index: int, dtype: np.dtype, shape: list[int]) -> np.ndarray | None:
@@ -146,9 +148,7 @@ class File:
         return raw.view(dtype.newbyteorder("<")).astype(dtype).reshape(shape)
 
 
-def _check_quantisation(tensor: Tensor) -> None:
-    if tensor.values is not None:
-        return
+def _check_quantised_map(tensor: Tensor) -> None:
     if tensor.dtype.itemsize > 1 or tensor.scale.size > 1 or tensor.zero_point.size > 1:
         raise Error("a quantised map must be int8 or uint8, with one scale")
     integers = np.iinfo(tensor.dtype)
