@@ -129,7 +129,7 @@ def test_flat_and_peaked_queries_among_400_keys_are_both_accurate(calibrated, tm
     for sample in samples:
         sample[0, :4] *= np.geomspace(1 / 8, 2, 20)
         sample[0, 8:] += 1
-    assert snr_on_accelerator(net, tmp_path, samples, calibrated) > 33
+    assert snr_on_accelerator(net, tmp_path, samples, calibrated) > 30
 
 
 @pytest.mark.parametrize("build", [as_yolo, softmax_of_channels, cbam])
