@@ -1,10 +1,14 @@
 """Matrix products of two maps, softmax, and the maximum over channels."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 import litenpu
 from litenpu import importers
+from litenpu.ir.int8_graph import MatrixProduct
+from litenpu.ir.validation import validate
 from support.blocks import between_convs, snr_on_accelerator
 from support.onnx_models import Net, checked, kinds, quantised
 
@@ -143,6 +147,21 @@ def test_a_quantised_file_needs_no_calibration(build, tmp_path):
     with litenpu.Session(program, backend="reference") as session:
         (found,) = session.run(samples[0]).outputs.values()
     assert np.linalg.norm(found - wanted) < 0.1 * np.linalg.norm(wanted)
+
+
+def test_a_saved_program_keeps_its_attention_and_is_checked(tmp_path):
+    net = between_convs(as_yolo)
+    program = litenpu.compile(net.save(tmp_path), net.samples(), config="small")
+    program.save(tmp_path / "net.npu")
+    assert litenpu.load(tmp_path / "net.npu").schedule == program.schedule
+
+    def swapped(one):
+        is_product = isinstance(one, MatrixProduct)
+        return replace(one, over_pixels=not one.over_pixels) if is_product else one
+
+    graph = replace(program.graph, operators=tuple(map(swapped, program.graph.operators)))
+    with pytest.raises(litenpu.Error, match="do not give"):
+        validate(graph, program.interface, program.head)
 
 
 def test_the_products_count_as_the_models_work(tmp_path):
