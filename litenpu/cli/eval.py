@@ -7,7 +7,8 @@ import argparse
 import json
 from pathlib import Path
 
-from litenpu.analysis.evaluation.labels import read_boxes, read_classes
+from litenpu.analysis.evaluation.coco_ap import coco_precision
+from litenpu.analysis.evaluation.labels import is_coco, read_boxes, read_classes
 from litenpu.analysis.evaluation.layers import compare_layers
 from litenpu.analysis.evaluation.metrics import average_precision
 from litenpu.analysis.evaluation.scoring import detect_all, top1
@@ -20,6 +21,7 @@ from litenpu.util.text import table
 from litenpu.vision.heads import HeadKind
 
 BACKENDS = {"float": "float", "int8": "reference"}
+COCO_AP = "COCO AP"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -53,34 +55,41 @@ def execute(arguments: argparse.Namespace) -> None:
     if arguments.layers:
         _show_layers(program, Samples(arguments.folder), arguments.json)
         return
-    metric, photos, scores = _score(program, arguments.folder, arguments.annotations)
+    photos, metrics = _score(program, arguments.folder, arguments.annotations)
     if arguments.json:
-        print(json.dumps({"metric": metric, "images": photos, **scores}))
-    else:
+        metric, scores = next(iter(metrics.items()))
+        more = {"coco_ap": metrics[COCO_AP]} if COCO_AP in metrics else {}
+        print(json.dumps({"metric": metric, "images": photos, **scores, **more}))
+        return
+    rows = [["", "images", *BACKENDS, "change"]]
+    for metric, scores in metrics.items():
         figures = [f"{score:.4f}" for score in scores.values()]
-        change = f"{scores['int8'] - scores['float']:+.4f}"
-        print(table([["", "images", *scores, "change"], [metric, str(photos), *figures, change]]))
+        rows.append([metric, str(photos), *figures, f"{scores['int8'] - scores['float']:+.4f}"])
+    print(table(rows))
 
 
 def _score(
     program: Program, folder: Path, annotations: Path | None
-) -> tuple[str, int, dict[str, float]]:
-    """The metric's name, the number of photos, and the score of each of `BACKENDS`."""
+) -> tuple[int, dict[str, dict[str, float]]]:
+    """The number of photos, and by metric the score of each of `BACKENDS`."""
     head = program.head
     if head.detects:
         truths = read_boxes(folder, annotations, head.classes, program.labels)
-        scores = {
-            name: average_precision(list(truths.values()), detect_all(program, backend, truths))
-            for name, backend in BACKENDS.items()
+        found = {name: detect_all(program, backend, truths) for name, backend in BACKENDS.items()}
+        metrics = {"AP50": average_precision}
+        if is_coco(annotations):
+            metrics[COCO_AP] = coco_precision
+        return len(truths), {
+            metric: {name: measure(list(truths.values()), each) for name, each in found.items()}
+            for metric, measure in metrics.items()
         }
-        return "AP50", len(truths), scores
     if head.kind is not HeadKind.CLASSIFIER:
         raise Error(f"{program.name} has no head to score; name one with --head, or use --layers")
     if annotations:
         raise Error("--annotations hold boxes; a classifier's photos lie in one folder a class")
     classes = read_classes(folder, head.classes, program.labels)
     scores = {name: top1(program, backend, classes) for name, backend in BACKENDS.items()}
-    return "top-1", len(classes), scores
+    return len(classes), {"top-1": scores}
 
 
 def _show_layers(program: Program, samples: Samples, as_json: bool) -> None:

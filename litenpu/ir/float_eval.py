@@ -12,6 +12,9 @@ from litenpu.ir import float_graph as ops
 from litenpu.ir import ort
 from litenpu.ir.float_graph import Floats, Network
 
+LARGEST_CONSTANT = 2**22
+"""Larger weights are fed as inputs, since ONNX Runtime makes several copies of a constant."""
+
 
 def argument_of(tensor: str) -> str:
     """The name, for `Evaluator`, of what enters the function of the activation giving `tensor`."""
@@ -38,8 +41,10 @@ class Evaluator:
         self._sources = list(dict.fromkeys(sources or [network.input]))
         self._tensors = list(dict.fromkeys(network.outputs if tensors is None else tensors))
         export = _Export(network)
+        self._fed = export.fed
+        inputs = [*self._sources, *export.fed]
         self._session = ort.session(
-            ort.model(export.nodes, self._sources, self._tensors, export.constants)
+            ort.model(export.nodes, inputs, self._tensors, export.constants)
         )
 
     def __call__(self, x: Floats) -> dict[str, Floats]:
@@ -47,7 +52,7 @@ class Evaluator:
 
     def run(self, maps: Mapping[str, Floats]) -> dict[str, Floats]:
         feeds = {name: np.ascontiguousarray(maps[name][None], np.float32) for name in self._sources}
-        values = self._session.run(self._tensors, feeds)
+        values = self._session.run(self._tensors, feeds | self._fed)
         return {name: value[0] for name, value in zip(self._tensors, values, strict=True)}
 
 
@@ -58,6 +63,7 @@ class _Export:
         self.shapes = network.shapes
         self.nodes: list[onnx.NodeProto] = []
         self.constants: list[onnx.TensorProto] = []
+        self.fed: dict[str, Floats] = {}
         for operator in network.operators:
             value = self.compute(operator)
             if isinstance(operator, ops.Activated):
@@ -74,8 +80,12 @@ class _Export:
         return name
 
     def constant(self, value: ArrayLike, dtype: type = np.float32) -> str:
-        name = f"\tconstant{len(self.constants)}"
-        self.constants.append(onnx.numpy_helper.from_array(np.asarray(value, dtype), name))
+        name = f"\tconstant{len(self.constants) + len(self.fed)}"
+        array: np.ndarray = np.asarray(value, dtype, order="C")
+        if array.size > LARGEST_CONSTANT and dtype is np.float32:
+            self.fed[name] = array
+        else:
+            self.constants.append(onnx.numpy_helper.from_array(array, name))
         return name
 
     def per_channel(self, value: ArrayLike) -> str:

@@ -8,7 +8,7 @@ from litenpu.errors import Error
 from litenpu.ir import float_graph as ops
 from litenpu.ir import int8_graph
 from litenpu.ir.float_eval import argument_of
-from litenpu.ir.float_graph import Network, per_weight
+from litenpu.ir.float_graph import Network
 from litenpu.ir.int8_graph import Graph, Tensor
 from litenpu.ir.numbers import WEIGHT_LIMIT
 from litenpu.quantiser.activations import Finish, argument_encoding, clipped, curved, tabulated
@@ -23,7 +23,7 @@ from litenpu.quantiser.pixels import read_pixels
 from litenpu.quantiser.ranges import choose_ranges
 from litenpu.quantiser.statistics import Statistics
 from litenpu.quantiser.twins import add_twins
-from litenpu.quantiser.weights import SUM_LIMIT, round_weights
+from litenpu.quantiser.weights import SUM_LIMIT, Rounded, round_weights
 from litenpu.quantiser.windows import Windowed, convolutions
 from litenpu.vision.heads import Head
 from litenpu.vision.preprocessing import Preprocessing
@@ -35,6 +35,8 @@ ROUTES: dict[type[ops.Operator], type[int8_graph.Operator]] = {
     ops.Upsample: int8_graph.Upsample,
 }
 """The integer forms of `ops.ROUTING`, which have the same fields."""
+BATCH = 2**20
+"""About so many weights are rounded at a time, which bounds the memory that it takes."""
 
 
 def quantise(
@@ -133,14 +135,21 @@ class _Lowering:
 
     def conv(self, conv: ops.Conv, finish: Finish, part: int8_graph.Part | None) -> int8_graph.Conv:
         source = self.encoding(conv.inputs[0])
-        columns: list[np.ndarray] = [source.scale, source.zero, self.mean(conv.inputs[0])]
-        scale, zero, mean = (np.asarray(per_weight(conv, c)[..., 0], np.float64) for c in columns)
-        weights = scale * conv.weights.reshape(*conv.weights.shape[:2], -1)
-        bias = conv.bias + finish.offset - (weights * zero).sum(axis=(1, 2))
-        step = None
+        columns = np.array([source.scale, source.zero, self.mean(conv.inputs[0])])
+        by_group, count = columns.reshape(3, conv.groups, -1, 1), len(conv.weights)
+        biases, steps = conv.bias + finish.offset, None
         if conv.weight_scale is not None and np.ptp(source.scale) == 0:
-            step = conv.weight_scale * source.scale[0]
-        rounded = round_weights(conv.name, weights, bias, mean[..., 0], step)
+            steps = np.broadcast_to(conv.weight_scale * source.scale[0], count)
+
+        def round_rows(rows: np.ndarray) -> Rounded:
+            scale, zero, mean = by_group[:, rows // (count // conv.groups)]
+            weights = scale * conv.weights[rows].reshape(*scale.shape[:2], -1)
+            bias = biases[rows] - (weights * zero).sum(axis=(1, 2))
+            step = None if steps is None else steps[rows]
+            return round_weights(conv.name, weights, bias, mean[..., 0], step)
+
+        batches = np.array_split(np.arange(count), min(conv.weights.size // BATCH + 1, count))
+        rounded = Rounded(*map(np.concatenate, zip(*map(round_rows, batches), strict=True)))
         return int8_graph.Conv(
             name=conv.name,
             inputs=conv.inputs,

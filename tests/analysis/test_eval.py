@@ -102,3 +102,15 @@ def test_average_precision(tmp_path, capsys):
     (tmp_path / "a.txt").write_text("0 0.375 0.625 0.25 0.25\n0 0.875 0.125 0.25 0.25\n")
     found = evaluate(capsys, tmp_path, "--model", tmp_path / "cells.cfg", "--calibrate", tmp_path)
     assert found == [{"metric": "AP50", "images": 1, "float": 0.5, "int8": 0.5}]
+
+    # At an IoU of 1 / 1.4, the box is found for five of COCO's ten thresholds.
+    coco = {
+        "images": [{"id": 7, "file_name": "a.png"}],
+        "categories": [{"id": 1, "name": "0"}],
+        "annotations": [{"image_id": 7, "category_id": 1, "bbox": [1, 2, 1.4, 1]}],
+    }
+    (tmp_path / "coco.json").write_text(json.dumps(coco))
+    model = ["--model", tmp_path / "cells.cfg", "--calibrate", tmp_path]
+    (found,) = evaluate(capsys, tmp_path, "--annotations", tmp_path / "coco.json", *model)
+    assert found["int8"] == 1
+    assert found["coco_ap"] == pytest.approx({"float": 0.5, "int8": 0.5})

@@ -10,11 +10,15 @@ from litenpu.errors import Error
 from litenpu.vision.images import find_images
 
 
+def is_coco(source: Path | None) -> bool:
+    return bool(source and not source.is_dir())
+
+
 def read_boxes(
     folder: Path, source: Path | None, classes: int, names: Sequence[str]
 ) -> dict[Path, list[Truth]]:
     """The objects in each photo, from a COCO file or from YOLO text files."""
-    if source and not source.is_dir():
+    if source and is_coco(source):
         return read_coco(folder, source, classes, names)
     return read_yolo(folder, source, classes)
 
