@@ -7,6 +7,7 @@ import heapq
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
+from typing import cast
 
 import numpy as np
 
@@ -37,7 +38,7 @@ def output_noise(head: Head, expected: Iterable[Maps], found: Iterable[Maps]) ->
     """Of each output, over all samples. Scores count only as far as they are stored."""
     noises: dict[str, Noise] = defaultdict(Noise)
     for pair in zip(expected, found, strict=True):
-        both = {name: np.nan_to_num([maps[name] for maps in pair]) for name in pair[0]}
+        both = {name: np.nan_to_num(np.array([maps[name] for maps in pair])) for name in pair[0]}
         for name, part in sigmoid_scores(head):
             both[name][:, part] = both[name][:, part].clip(-SCORE_LIMIT, SCORE_LIMIT)
         for name, values in both.items():
@@ -52,7 +53,7 @@ def rounding_errors(
 
     def error(name: str, exact: Floats) -> Floats:
         tensor = graph.tensors[name]
-        return tensor.real(tensor.levels(exact)) - exact
+        return tensor.real(cast(Int8, tensor.levels(exact))) - exact  # Rounded, and not clipped.
 
     evaluator = Evaluator(network, tensors)
     errors = [{name: error(name, exact) for name, exact in evaluator(x).items()} for x in samples]

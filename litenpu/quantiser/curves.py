@@ -155,13 +155,13 @@ def _standard(function: Real, expected: Doubles) -> Segments | None:
         segments.base[ENDS] = np.where(through, 0, limits)
         bend = np.append(function(step * ARGUMENTS), [0, *limits])
         low, high = np.where(through, [-np.inf, np.inf], [bend.min(), bend.max()])
-        return replace(segments, finest=unit, bounds=(low, high))
+        return replace(segments, finest=unit, bounds=(float(low), float(high)))
     return None
 
 
 def _lines(function: Real, step: float, needed: Doubles) -> Segments:
     """The line of least squared error for each segment. Those that are not `needed` may be cut."""
-    x = step * ARGUMENTS
+    x = step * ARGUMENTS.astype(np.float64)
     rise, base = np.polyfit(np.arange(WIDTH) / WIDTH, function(x).T, 1)
     used = (x[:, -1] + step >= needed[0]) & (x[:, 0] <= needed[1])
     finest = max(np.abs(base[used]).max() / LARGEST_BASE, np.abs(rise[used]).max() / LARGEST_RISE)

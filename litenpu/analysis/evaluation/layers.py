@@ -46,7 +46,7 @@ def compare_layers(
         stored = reference.evaluate(graph, program.saturate(sample))
         for name, values in evaluator(sample).items():
             tensor, report = plain_tensor(graph, name), reports[name]
-            ends = tensor.real(np.tile(np.int8([LOWEST, HIGHEST]), (len(values), 1, 1)))
+            ends = tensor.real(np.tile(np.array([LOWEST, HIGHEST], np.int8), (len(values), 1, 1)))
             limits = np.where(spare[name][:, None], ends, [-np.inf, np.inf])
             expected = values.clip(limits[..., :1], limits[..., 1:])
             levels = tensor.levels(expected)

@@ -62,9 +62,14 @@ def _has_weights(graph: Graph, node: Node) -> bool:
         return False
     # A detector's expected index under a softmax is spelled as a layer, but is not learnt.
     values = [constant.ravel() for constant in constants if constant.any()]
-    # Its weights may have been through eight bits.
-    counts = len(values) == 1 and np.allclose(values[0], range(values[0].size), 0, 0.25)
+    counts = len(values) == 1 and _counts_up(values[0])
     return not (counts and any(n.kind == "Softmax" for n in graph.ancestors(node.inputs)))
+
+
+def _counts_up(values: np.ndarray) -> bool:
+    """They may have been through eight bits. The last is tried first, which spares large layers."""
+    last = values.size - 1
+    return abs(values[last] - last) <= 0.25 and np.allclose(values, np.arange(last + 1), 0, 0.25)
 
 
 def _lower_all(lowering: Lowering, required: set[Node]) -> tuple[list[Node], list[Error]]:
