@@ -256,8 +256,10 @@ def _rescaled(
         return replace(operator, weights=operator.weights * scale)
     if isinstance(operator, ops.MatrixProduct) and (scale > 0).all():
         return replace(operator, weights=operator.weights * scale)
+    if (scale == 1).all():
+        return operator
     if not isinstance(operator, ops.Filter):
-        return operator if (scale == 1).all() else None
+        return None
     fixed = operator.weight_scale
     return replace(
         operator,

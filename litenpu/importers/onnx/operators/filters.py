@@ -80,7 +80,9 @@ def matrix_product(step: Step) -> View:
 
     def as_kernel(values: Floats) -> Floats:
         by_output = values if step.attribute("transB") else values.T
-        return by_output[:, order].reshape(len(by_output), shape[0], *window.kernel)
+        in_order = (np.diff(order) > 0).all()  # As a rule, and a copy of a large layer is dear.
+        ordered = np.ascontiguousarray(by_output if in_order else by_output[:, order])
+        return ordered.reshape(len(ordered), shape[0], *window.kernel)
 
     weights, scale = _weights(step, as_kernel)
     sums = builder.conv(step.name, source, weights, 0, window, weight_scale=scale)
