@@ -59,12 +59,12 @@ def test_the_input_and_the_outputs_are_exact(soc, shape, resize):
     ("resize", "size"), [("stretch", (128, 96)), ("letterbox", (144, 120)), ("corner", (144, 120))]
 )
 def test_boxes_are_in_the_cameras_pixels(soc, detector, resize, size):
-    program = replace(detector, preprocessing=replace(detector.preprocessing, resize=resize))
-    prepare(soc, program, size)
+    # Dark bars, since the model takes whatever is bright for a shape.
+    fitted = replace(detector.preprocessing, resize=resize, fill=40)
+    prepare(soc, replace(detector, preprocessing=fitted), size)
     photo, shapes = picture(20)
     (sighting,) = soc.detect(1, [photo])
-    # What the model imagines in a bar is cut off to nothing.
-    assert sum(found.box[1] < found.box[3] for found in sighting.detections) == len(shapes)
+    assert len(sighting.detections) == len(shapes)
     for _, box in shapes:
         seen = np.array(box) * (size * 2) / photo.width
         assert max(overlap(seen, found.box) for found in sighting.detections) > 0.7
