@@ -1,7 +1,7 @@
 """What is too large is refused within seconds and 2 GB, and nothing listens beyond loopback."""
 
-import os
 import subprocess
+import sys
 from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
@@ -24,6 +24,12 @@ from support.socs import SYSTEMS, tiny_program
 from support.user import SCRIPT
 
 WIDTHS = (16, 32, 64, 128)
+METER = """
+import os, subprocess, sys
+_, status, usage = os.wait4(subprocess.Popen(sys.argv[1:]).pid, 0)
+print(status, usage.ru_utime + usage.ru_stime, usage.ru_maxrss)
+"""
+"""A small process in between, since a child inherits its parent's peak of memory."""
 
 
 def huge_cfg(folder):
@@ -62,12 +68,11 @@ def cfg_too_large_for_the_buffers(folder):
 def test_a_huge_model_is_refused_quickly(write, cause, tmp_path):
     config = "small,bank_depth=64,weight_depth=32"
     command = [SCRIPT, "compile", write(tmp_path), "--config", config]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
-        complaint = process.stderr.read()
-        _, status, usage = os.wait4(process.pid, 0)
-    assert status and cause in complaint
-    assert usage.ru_utime + usage.ru_stime < 10
-    assert usage.ru_maxrss * 1024 < 2e9
+    done = subprocess.run([sys.executable, "-c", METER, *command], capture_output=True, text=True)
+    status, seconds, kilobytes = map(float, done.stdout.split()[-3:])
+    assert status and cause in done.stderr
+    assert seconds < 10
+    assert kilobytes * 1024 < 2e9
 
 
 def sound_model(samples, folder):
