@@ -32,7 +32,7 @@ def zc706():
         yield simulator
 
 
-@pytest.mark.parametrize("name", ["yunet-s", "yoloface-500k"])
+@pytest.mark.parametrize("name", ["yunet-s", pytest.param("yoloface-500k", marks=pytest.mark.slow)])
 def test_frames_and_outputs_are_exact_and_the_faces_are_found(zc706, data, monkeypatch, name):
     monkeypatch.setenv("LITENPU_MODELS", str(data / "models"))
     zc706.load(program := litenpu.compile(name))
@@ -50,6 +50,7 @@ def test_frames_and_outputs_are_exact_and_the_faces_are_found(zc706, data, monke
         print(f"{name}:", figures(sighting))
 
 
+@pytest.mark.slow
 def test_ninety_frames_a_second_lose_nothing_and_hardly_slow_the_accelerator(zc706):
     # Its seeded weights see hundreds of faces. This threshold leaves a handful, as in a real scene.
     zc706.load(litenpu.compile("yolov3-tiny-face", timing=True, threshold=0.9))

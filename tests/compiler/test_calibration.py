@@ -85,6 +85,7 @@ def test_poor_photos_give_a_precise_program(kind):
     assert np.linalg.norm(found - wanted) < 0.05 * np.linalg.norm(wanted)
 
 
+@pytest.mark.slow
 def test_poor_photos_cost_a_face_detector_little(data):
     good = mean_precision("yunet-s", "25 good photos", data)
     assert good > 0.5

@@ -39,7 +39,8 @@ def netlist(config):
     ).read_text()
 
 
-@pytest.mark.parametrize("ratio", [1, pytest.param(2, marks=pytest.mark.slow)])
+@pytest.mark.slow
+@pytest.mark.parametrize("ratio", [1, 2])
 def test_the_small_netlist_runs_a_network_exactly(ratio):
     config, rng = replace(CONFIGS["small"], clock_ratio=ratio), np.random.default_rng(3)
     text = netlist(config)
